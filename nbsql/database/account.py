@@ -6,6 +6,7 @@ reaches it as /proc/self/fd/N. That needs no namespace and no capability beyond 
 """
 
 import os
+import sys
 from pathlib import Path
 from typing import IO
 lazy import grp
@@ -14,6 +15,8 @@ lazy import pwd
 lazy import subprocess
 lazy from collections.abc import Sequence
 
+lazy import platformdirs
+
 # Above the ids that distributions give to people, below systemd's dynamic ones, and within a rootless container's.
 FIRST_SERVER_ID = 61000
 ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
@@ -21,6 +24,15 @@ ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
 
 def is_root() -> bool:
     return os.geteuid() == 0
+
+
+def data_folder() -> Path:
+    """nbsql's place in the user's data folder."""
+    if sys.platform != "linux":
+        return platformdirs.user_data_path("nbsql")
+    # The same answer, without an import that takes several times as long as finding a running server.
+    chosen = Path(os.environ.get("XDG_DATA_HOME", ""))
+    return (chosen if chosen.is_absolute() else Path.home() / ".local" / "share") / "nbsql"
 
 
 def server_id() -> int:

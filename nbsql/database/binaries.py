@@ -38,9 +38,12 @@ def _installed(major: int | None) -> Path | None:
     majors: dict[Path, int] = {}
     for folder in folders:
         try:
-            majors[folder] = _usable_major(folder, major)
+            found = _usable_major(folder, major)
         except _UnusableError:
             continue
+        # Given the choice, pass over a build on which the tokenizer could not read every script.
+        if major or _knows_unicode(folder, found):
+            majors[folder] = found
     return max(majors, key=majors.__getitem__, default=None)
 
 
@@ -59,7 +62,9 @@ def _usable_major(folder: Path, wanted: int | None) -> int:
         raise _UnusableError(f"holds PostgreSQL {major}, while the data needs {wanted}")
     if major not in MAJORS:
         raise _UnusableError(f"holds PostgreSQL {major}, while nbsql needs {MAJORS[0]} to {MAJORS[-1]}")
-    # pg_config would tell, but it often comes in another package. A build with ICU calls this function.
-    if major < FIRST_MAJOR_WITH_OWN_UNICODE and b"ucol_open" not in postgres.read_bytes():
-        raise _UnusableError(f"holds a PostgreSQL {major} built without ICU, which the tokenizer needs")
     return major
+
+
+def _knows_unicode(folder: Path, major: int) -> bool:
+    # pg_config would tell, but it often comes in another package. A build with ICU calls this function.
+    return major >= FIRST_MAJOR_WITH_OWN_UNICODE or b"ucol_open" in (folder / "postgres").read_bytes()

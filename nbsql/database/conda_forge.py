@@ -9,7 +9,6 @@ from pathlib import Path
 lazy import asyncio
 
 lazy import filelock
-lazy import platformdirs
 lazy import rattler
 
 from nbsql.database import account
@@ -37,7 +36,7 @@ def programs(major: int, spare_folder: Path | None = None) -> Path:
 def _builds_folder(spare_folder: Path | None) -> Path:
     if account.is_root():
         return ROOT_FOLDER
-    folder = platformdirs.user_data_path("nbsql")
+    folder = account.data_folder()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     return folder if spare_folder is None or os.access(nearest, os.W_OK) else spare_folder
 

@@ -1,6 +1,5 @@
 """The private PostgreSQL that starts by itself when no database is named."""
 
-import hashlib
 import os
 import stat
 import sys
@@ -15,7 +14,6 @@ lazy import tempfile
 lazy from collections.abc import Iterator, Mapping
 
 lazy import filelock
-lazy import platformdirs
 
 from nbsql.database import account, postmaster
 from nbsql.errors import ServerError
@@ -23,6 +21,7 @@ lazy from nbsql.database import binaries, tuning
 
 # Not TMPDIR, which differs between shells and may be too long: a socket's path holds about 100 bytes.
 SOCKETS = Path("/tmp")
+LARGE_PRIME = 0x9E3779B97F4A7C55
 TUNING_FILE = "nbsql.conf"
 LOG_LIMIT_BYTES = 1_000_000
 QUIET_WAIT_SECONDS = 3
@@ -39,7 +38,7 @@ def stop(home: Path | None = None) -> bool:
 
 
 def default_home() -> Path:
-    return Path(os.environ.get("NBSQL_HOME") or platformdirs.user_data_path("nbsql"))
+    return Path(os.environ.get("NBSQL_HOME") or account.data_folder())
 
 
 class Server:
@@ -61,7 +60,8 @@ class Server:
         self._folder = self.home / "server"
         self.data = self._folder / "data"
         self.log = self._folder / "postgres.log"
-        self._name = "nbsql-" + hashlib.sha256(os.fsencode(f"{os.geteuid()}:{self.home}")).hexdigest()[:16]
+        # A remainder tells homes apart as well as a digest would, and spares every command the import of hashlib.
+        self._name = f"nbsql-{int.from_bytes(os.fsencode(f'{os.geteuid()}:{self.home}')) % LARGE_PRIME:016x}"
         self.socket = SOCKETS / self._name
         # A role named nbsql would put the schema nbsql on the search path, and the user's own tables in it.
         self.url = f"postgresql://{postmaster.SUPERUSER}@/postgres?host={self.socket}&port={postmaster.PORT}"
