@@ -136,7 +136,7 @@ class Server:
         return filelock.FileLock(self._folder / "lock", mode=0o600, poll_interval=postmaster.POLL_SECONDS)
 
     def _state(self) -> postmaster.State:
-        return postmaster.state(self.data, self.socket) if self._socket_is_private() else "unreachable"
+        return postmaster.state(self.data, self.socket, self.log) if self._socket_is_private() else "unreachable"
 
     def _socket_is_private(self) -> bool:
         try:

@@ -24,6 +24,7 @@ PROCESSES = Path("/proc")
 PROTOCOL_3 = b"\0\3\0\0"
 TERMINATE = b"X\0\0\0\4"
 CANNOT_CONNECT_NOW = b"\0C57P03\0"
+READY_MESSAGE = b"database system is ready to accept connections\n"
 
 type State = Literal["ready", "starting", "unreachable"]
 
@@ -44,32 +45,42 @@ def read_pid_file(data: Path) -> PidFile | None:
         return None
 
 
-def state(data: Path, socket_folder: Path) -> State:
+def state(data: Path, socket_folder: Path, log: Path) -> State:
     """Whether the server takes connections at `socket_folder`, or may soon if it is alive."""
     written = read_pid_file(data)
     if written is None or written.status == "starting":
         return "starting"
     if written.status == "stopping" or written.socket != str(socket_folder):
         return "unreachable"
-    return _ping(socket_folder)
-
-
-def _ping(socket_folder: Path) -> State:
-    """Ask the server itself: the pid file still says "ready" while it recovers from the crash of a backend."""
-    # A replication connection opens no database, which makes it the cheapest kind.
-    greeting = PROTOCOL_3 + f"user\0{SUPERUSER}\0replication\0true\0\0".encode()
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(str(socket_folder / f".s.PGSQL.{PORT}"))
         except OSError:
             return "unreachable"
-        try:
-            connection.sendall((len(greeting) + 4).to_bytes(4) + greeting + TERMINATE)
-            answer = connection.recv(4096)
-        except OSError:
-            return "starting"
+        # The pid file still says "ready" while the server recovers from the crash of a backend. A crash is
+        # logged, though, so the few milliseconds of asking are spent only once something has been.
+        # A killed postmaster keeps its socket for as long as it takes to free its memory.
+        is_untroubled = _last_logged_ready(log) and living_pid(data)
+        return "ready" if is_untroubled or _admits(connection) else "starting"
+
+
+def _last_logged_ready(log: Path) -> bool:
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(-len(READY_MESSAGE), os.SEEK_END)
+        return file.read() == READY_MESSAGE
+    return False
+
+
+def _admits(connection: socket.socket) -> bool:
+    # A replication connection opens no database, which makes it the cheapest kind.
+    greeting = PROTOCOL_3 + f"user\0{SUPERUSER}\0replication\0true\0\0".encode()
+    try:
+        connection.sendall((len(greeting) + 4).to_bytes(4) + greeting + TERMINATE)
+        answer = connection.recv(4096)
+    except OSError:
+        return False
     # Any other refusal is for the real connection to report.
-    return "ready" if answer and CANNOT_CONNECT_NOW not in answer else "starting"
+    return bool(answer) and CANNOT_CONNECT_NOW not in answer
 
 
 @contextmanager
