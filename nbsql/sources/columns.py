@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nbsql.errors import SourceError
 from nbsql.sources.faults import excerpt
-from nbsql.sources.names import LABEL, TEXT, Role, fold
+from nbsql.sources.names import IDENTIFIER, LABEL, TEXT, Role, fold
 from nbsql.sources.profiles import profile_columns
 from nbsql.sources.records import Request
 
@@ -25,11 +25,13 @@ class Columns:
         if self.label in self.text:
             raise self._refusal("the text and the labels cannot come from the same column")
 
-        # Row numbers, and the nearly empty columns that spreadsheets leave behind, are not candidates.
+        # Row numbers, ids and the nearly empty columns that spreadsheets leave behind, are not candidates.
         self._candidates = [
             index
             for index, profile in enumerate(self._profiles)
-            if profile.filled > (0 if names[index] else len(sample) / 10) and not profile.is_serial
+            if profile.filled > (0 if names[index] else len(sample) / 10)
+            and not profile.is_serial
+            and not (profile.variety == 1 and not profile.is_prose and IDENTIFIER.is_suggested_by(names[index]))
         ]
         self.text = self.text or self._named(TEXT)
         if self.label is None:
@@ -87,6 +89,8 @@ class Columns:
         )
 
     def _text_by_content(self) -> list[int]:
+        if len(self._names) == 1 and not self._request.labelled:
+            return [0]
         unused = self._unused(self._candidates)
         if len(unused) == 1:
             only = self._profiles[unused[0]]

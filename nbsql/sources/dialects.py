@@ -80,7 +80,8 @@ class Trial:
     @property
     def could_be_table(self) -> bool:
         """Rather than one column, in a file whose name says that it is a table."""
-        return self.is_likely_table or (self.dialect.width > 1 and self._share > 0.5 and not self.dialect.is_spaced)
+        is_prose = self.dialect.is_spaced and not self._has_labels
+        return self.is_likely_table or (self.dialect.width > 1 and self._share > 0.5 and not is_prose)
 
     @property
     def is_likely_table(self) -> bool:

@@ -58,9 +58,7 @@ def document_text(stream: Stream, encoding: str | None, *, refuse_unnamed_tables
 
 def _is_collection(text: Text) -> bool:
     lines = text.head_lines(_TRIAL_CHARACTERS)
-    if len(lines) < 2:
-        return False
-    if format := format_of_lines(text):
-        # One JSON object spread over many lines is one document.
-        return format == "fasttext" or lines[0].strip() != "{"
-    return best_trial(lines).is_plainly_table
+    if (format := format_of_lines(text)) == "json":
+        # One JSON object is one document; an array of them, or one a line, is not.
+        return text.head.lstrip("[ \n").startswith("{") and (text.head.lstrip()[0] == "[" or "}\n{" in text.head)
+    return len(lines) > 1 and (format == "fasttext" or best_trial(lines).is_plainly_table)

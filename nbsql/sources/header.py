@@ -1,6 +1,5 @@
 """Find where a table starts, below any title, and whether its first row names the columns."""
 
-import itertools
 from collections import Counter
 
 from nbsql.sources.faults import excerpt
@@ -23,34 +22,44 @@ def find_start(rows: list[list[str]], request: Request) -> tuple[int, bool]:
     if request.options.header is False:
         return top[0], False
 
-    # Titles and export details are narrower than the table, or are comments.
+    # Titles and export details fill fewer cells than the table's rows do.
     usual = max(Counter(filled.values()).items(), key=lambda item: (item[1], item[0]))[0]
-    start = next((index for index in top if filled[index] > usual / 2 and not _is_comment(rows[index])), top[0])
-
+    start = next((index for index in top if filled[index] > usual / 2), top[0])
     wanted = wanted_names(request.options)
+
+    def below(index: int) -> list[list[str]]:
+        return [rows[later] for later in filled if later > index]
+
+    def has_names(index: int, least: int) -> bool:
+        # "question" and "complaint" are labels as well as names.
+        is_terse = all(map(_is_name_like, rows[index]))
+        return count_names(rows[index], wanted) >= least and (
+            (is_terse and index <= start and least > 1)
+            or ((is_terse or least > 1) and not _recurs(rows[index], below(index)))
+        )
+
     for index in top:
-        names = count_names(rows[index], wanted)
-        # Below the apparent start, one usual name is more likely a label, such as "question".
-        if names >= 2 and (index <= start or not _recurs(rows[index], rows[index + 1 :])):
+        if has_names(index, 2):
             return index, True
-    for index in top:
-        if index > start + 10 or (index > start and index - 1 in filled and not wanted):
-            continue
-        row = rows[index]
-        is_asked_for = any(fold(cell[:200]) in wanted for cell in row)
-        is_named = count_names(row) and all(map(_is_name_like, row)) and not _recurs(row, rows[index + 1 :])
-        is_wide = filled[index] > 1 or usual == 1 or len(row) > 1 == filled.get(index + 1, 0) - 1
-        if is_wide and (is_asked_for or (is_named and (index <= start or usual > 1))):
+    for index in top[:10]:
+        is_wide = len(rows[index]) > 1 or usual == 1
+        is_asked_for = any(fold(cell[:200]) in wanted for cell in rows[index])
+        if is_wide and (is_asked_for or (index == start and has_names(index, 1))):
             return index, True
 
-    if request.options.header or _is_header(rows[start], [rows[index] for index in filled if index > start], request):
+    # Details as wide as the table are told from it by the empty row below them.
+    after_gap = next((index for index in top[:10] if index > start and index - 1 not in filled), None)
+    if after_gap and usual > 1 and all(map(_is_name_like, rows[after_gap])):
+        table = below(after_gap)
+        are_details = not any(_recurs(row, table) for row in rows[start:after_gap])
+        if are_details and len(table) > 2 and _is_header(rows[after_gap], table, request):
+            return after_gap, True
+
+    if request.options.header or _is_header(rows[start], below(start), request):
         return start, True
-    # With no header to mark the start, only an empty row sets a title apart from an incomplete record.
-    return (start if start - 1 not in filled else top[0]), False
-
-
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("# ") and not any(cell.strip() for cell in row[2:]) and ":" in row[0]
+    # With no header to mark the start, only an empty row or a # sets a title apart from an incomplete record.
+    is_set_apart = start - 1 not in filled or all(row[0].startswith("# ") for row in rows[:start] if row)
+    return (start if is_set_apart else top[0]), False
 
 
 def _is_name_like(cell: str) -> bool:
@@ -59,13 +68,11 @@ def _is_name_like(cell: str) -> bool:
 
 
 def _recurs(first: list[str], rows: list[list[str]]) -> bool:
-    """A value that comes again in its column is data, unless the whole row does, as in joined files."""
-    values = [cell.strip() for cell in first]
+    """A label that comes again in its column is data, unless the whole row does, as in joined files."""
+    profiles = profile_columns([row for row in rows if row != first], len(first))
     return any(
-        value and value == cell.strip()
-        for row in rows
-        if row != first
-        for value, cell in zip(values, row, strict=False)
+        cell.strip() in profile.counts and (profile.has_few_values or not profile.is_prose)
+        for cell, profile in zip(first, profiles, strict=True)
     )
 
 
@@ -78,8 +85,9 @@ def _is_header(first: list[str], rows: list[list[str]], request: Request) -> boo
         (cell, profile) for cell, profile in zip(cells, profile_columns(rows, len(cells)), strict=True) if cell
     ]
     # pandas numbers the columns that have no names.
-    numbers = [cell for cell, _ in columns]
-    if all(map(str.__eq__, numbers, map(str, itertools.count()))) and any(profile.is_prose for _, profile in columns):
+    if all(cell == str(number) for number, (cell, _) in enumerate(columns)) and any(
+        profile.is_prose for _, profile in columns
+    ):
         return True
     if _recurs(first, rows) or any(NUMBER.fullmatch(cell) for cell in cells):
         return False

@@ -1,7 +1,7 @@
 """JSON Lines and JSON arrays, as tables whose columns are the objects' keys."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from nbsql.sources.cells import to_cell
 from nbsql.sources.decoding import Text
@@ -87,7 +87,7 @@ class _Keys:
             cells[self._indexes[name]] = item if type(item) is str else to_cell(item)
         return cells
 
-    def _add(self, name: str, fields: dict[str, object]) -> None:
+    def _add(self, name: str, fields: Mapping[str, object]) -> None:
         """A key that one record spells in another letter case is the same column."""
         folded = fold(name)
         same = (index for index, known in enumerate(self.names) if known not in fields and fold(known) == folded)
@@ -96,7 +96,7 @@ class _Keys:
             self.names.append(name)
 
 
-def _flatten(fields: dict[str, object], prefix: str = "", depth: int = 1) -> dict[str, object]:
+def _flatten(fields: Mapping[str, object], prefix: str = "", depth: int = 1) -> dict[str, object]:
     flat: dict[str, object] = {}
     for name, value in fields.items():
         if isinstance(value, dict) and value and depth < _MOST_NESTING:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
+from nbsql.errors import SourceError
 from nbsql.sources.document import document_text
 from nbsql.sources.faults import Malformed, describe_fault
 from nbsql.sources.formats import format_of_bytes
@@ -32,5 +33,7 @@ def member_records(
                     yield make_record(place + which, cells, mail.text(), label, key and key + which)
     except Malformed as cause:
         yield bad_record(place, cells, cause)
-    except (OSError, EOFError, RecursionError) as error:
+    except SourceError:
+        raise
+    except Exception as error:  # Each decompressor has its own class.
         yield bad_record(place, cells, describe_fault(error))

@@ -43,6 +43,7 @@ class Role:
 
 TEXT = Role("text", _TEXT)
 LABEL = Role("label", _LABEL)
+IDENTIFIER = Role("id", "id uid uuid guid key no nr number index url link path file filename")
 
 
 def count_names(cells: list[str], wanted: frozenset[str] = frozenset()) -> int:

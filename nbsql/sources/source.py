@@ -107,8 +107,8 @@ class Source:
                 return read_json(text, request)
             case "fasttext":
                 return read_fasttext(text, request)
-            case "labels" | "list" as format:
-                return read_listing(stream, text, request, format)
+            case "labels" | "list" as listing:
+                return read_listing(stream, text, request, listing)
             case "lines":
                 return read_lines(text, request)
             case _:

@@ -1,7 +1,7 @@
 """Lines into cells. The csv module does the quoting; this notices a quote that was never meant as quoting."""
 
 import csv
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 
 from nbsql.sources.decoding import OVERLONG_LINE
@@ -31,11 +31,15 @@ class Dialect:
         cells = line.split(self.delimiter)
         return [cell.lstrip(" ") for cell in cells] if self.is_spaced else cells
 
-    def is_whole_row(self, line: str) -> bool:
-        cells = self.split(line)
-        if self.delimiter == "\t":
-            return len(cells) >= self.width > 1
-        return len(cells) == self.width > 1 and not self.repeated_values.isdisjoint(cells)
+    def are_whole_rows(self, lines: list[str]) -> bool:
+        """Whether each line is a row in its own right. A comma on every line may be chance; a label too is not."""
+        rows = [self.split(line) for line in lines if line]
+        if self.width < 2 or any(len(row) != self.width for row in rows):
+            return False
+        return self.delimiter == "\t" or any(
+            all(value in self.repeated_values or (value and count > 1) for value, count in Counter(column).items())
+            for column in zip(*rows, strict=True)
+        )
 
 
 def split_rows(lines: Iterator[str], dialect: Dialect, number: int = 1) -> Iterator[tuple[int, list[str] | Malformed]]:
@@ -69,7 +73,7 @@ def split_rows(lines: Iterator[str], dialect: Dialect, number: int = 1) -> Itera
         else:
             try:
                 cells = next(csv.reader(continuing(taken), quoting))
-                if len(taken) > 1 and all(dialect.is_whole_row(each) for each in taken if each):
+                if len(taken) > 1 and dialect.are_whole_rows(taken):
                     raise csv.Error("two stray quotes have swallowed the rows between them")
             except csv.Error as error:
                 cells = _without_quoting(taken, dialect, str(error))

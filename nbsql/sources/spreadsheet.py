@@ -3,7 +3,14 @@
 import zipfile
 from collections.abc import Iterator
 
-from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from nbsql.errors import SourceError
 from nbsql.sources.cells import to_cell
@@ -42,7 +49,14 @@ def read_spreadsheet(stream: Stream, request: Request) -> Reading:
 
 def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> CalamineSheet:
     def load(name: str) -> CalamineSheet:
-        return workbook.get_sheet_by_name(name, load_merged_cells=False)
+        try:
+            return workbook.get_sheet_by_name(name, load_merged_cells=False)
+        except CalamineError as error:
+            if "Cell limit" not in str(error):
+                raise
+            raise request.refusal(
+                f"sheet {name!r} spans too many cells; delete any stray ones far from the table"
+            ) from None
 
     names = workbook.sheet_names
     if (asked := request.options.sheet) is not None:

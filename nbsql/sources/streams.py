@@ -12,7 +12,7 @@ lazy import lzma
 lazy import shutil
 lazy import tempfile
 lazy from compression import zstd
-lazy from typing import IO
+lazy from typing import IO, Any
 
 from nbsql import limits
 from nbsql.errors import SourceError
@@ -149,7 +149,7 @@ class _Previewed(io.RawIOBase):
         return data
 
 
-def _decompressor(head: bytes) -> Callable[[_Previewed], io.BufferedIOBase] | None:
+def _decompressor(head: bytes) -> Callable[..., Any] | None:
     if head.startswith(b"\x1f\x8b"):
         return gzip.open
     if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
