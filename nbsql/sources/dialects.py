@@ -93,7 +93,9 @@ class Trial:
 
     @property
     def is_plainly_table(self) -> bool:
-        """Rather than one document."""
+        """Rather than one document, which may have a table below its opening words."""
+        if not self._full or self._full[0] is not self._rows[0]:
+            return False
         if self._names >= 2:
             return self.is_regular and len(self._full) >= 2
         return self.is_likely_table and self._has_labels and len(self._full) >= 6

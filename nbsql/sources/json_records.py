@@ -15,8 +15,11 @@ _MOST_KEYS = 2000
 _MOST_NESTING = 3
 
 
-def read_json(text: Text, request: Request) -> Reading:
-    by_line = is_one_value_a_line(text)
+def read_json(text: Text, request: Request, format: str) -> Reading:
+    # The name settles it where the first line is the only one, or too long to try.
+    by_line = is_one_value_a_line(text) or (
+        format == "jsonl" and text.head.startswith('{"') and len(text.head_lines()) == 1
+    )
     values = line_values(text) if by_line else document_values(text)
     start = list(itertools.islice(values, 2))
     unit = "line"
@@ -37,13 +40,21 @@ def read_json(text: Text, request: Request) -> Reading:
 
 
 def _wrapped_records(value: object, request: Request) -> list[object]:
-    """The records of {"data": [...]}, as web services send them."""
+    """The records of {"data": [...]}, as web services send them, or of {"text": [...]}, as data frames do."""
     if not isinstance(value, dict) or any(TEXT.is_name(key) and isinstance(value[key], str) for key in value):
         return []
     lists = {key: item for key, item in value.items() if item and isinstance(item, list) and isinstance(item[0], dict)}
     if len(lists) > 1:
         raise request.refusal(f"holds several lists of records ({', '.join(map(repr, lists))}); save one on its own")
-    return next(iter(lists.values()), [])
+    if lists:
+        return next(iter(lists.values()))
+    columns = [
+        list(item.values()) if isinstance(item, dict) and all(map(str.isdecimal, item)) else item
+        for item in value.values()
+    ]
+    if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    return []
 
 
 def _array_rows(values: Iterator[tuple[int, object]]) -> Iterator[Row]:

@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -54,9 +54,15 @@ def open_output(path: str | os.PathLike[str], source: Source) -> Iterator[Output
                 raise Malformed("it is not an ordinary file; give --output another path")
             scratch = resources.enter_context(tempfile.TemporaryDirectory(prefix=".nbsql-", dir=target.parent))
             draft = Path(scratch, "draft")
-            writing = resources.enter_context(ExitStack())
+            writing = ExitStack()
             write_row = writing.enter_context(writer(draft, source))
-        yield Output(name, write_row)
+        try:
+            yield Output(name, write_row)
+        except BaseException:
+            # On a full disk closing fails too, and the first error is the one to report.
+            with suppress(Exception):
+                writing.close()
+            raise
         with naming_faults(f"cannot write {name}"):
             writing.close()
             if target.exists():

@@ -103,8 +103,8 @@ class Source:
         if request.labelled and text.head_is_all and not text.head.strip():
             raise request.refusal("it is empty")
         match asked or _format_of_text(stream, text, request):
-            case "json" | "jsonl":
-                return read_json(text, request)
+            case "json" | "jsonl" as notation:
+                return read_json(text, request, notation)
             case "fasttext":
                 return read_fasttext(text, request)
             case "labels" | "list" as listing:

@@ -50,6 +50,7 @@ MAILBOX = f"{SEPARATOR}{MAIL}\n{SEPARATOR}Subject: Two\n\nFrom here on\n>From th
         "Dear Ann,\nWell, it rained.\nSo, we left.\nThen, we ate.\nLater, we slept.\nSadly, it ended.\nYours,\nBob\n",
         "\tIndented with a tab.\n" * 10,
         "Thanks, Ann\n" * 10,
+        "Here are the standings.\n" + "North\t12\twon\nSouth\t9\tlost\n" * 20,
         "Review, comment\nand more words follow here\n",
         "From: Ann\nSubject: a memo\n\nNot mail.\n",
         "From the start it was 10:30\n",

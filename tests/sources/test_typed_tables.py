@@ -26,6 +26,8 @@ JSON_FORMS = {
     "indented objects": "\n".join(json.dumps(item, indent=2) for item in OBJECTS),
     "wrapped": json.dumps({"count": 3, "data": OBJECTS}),
     "nested": json.dumps([{"data": {"text": text}, "label": [label]} for text, label in ROWS]),
+    "columns": json.dumps({key: [item[key] for item in OBJECTS] for key in ("text", "label")}),
+    "pandas": json.dumps({key: dict(enumerate(item[key] for item in OBJECTS)) for key in ("text", "label")}),
     "pairs": json.dumps(ROWS),
     "keys in any case": json.dumps([OBJECTS[0], {"Label": "007", "TEXT": ROWS[1][0]}, OBJECTS[2] | {"label": 2.0}]),
 }
@@ -58,6 +60,11 @@ def test_a_bad_json_line(save: Save, read: Read, line: str, cause: str) -> None:
     with pytest.raises(SourceError, match=f"t.jsonl, line 4: {cause}"):
         read(path)
     assert read(path, skip_bad=True) == [*ROWS, ("", None), *ROWS]
+
+
+def test_json_lines_with_a_very_long_first_line(save: Save, read: Read) -> None:
+    lines = [json.dumps({"text": "x" * CHUNK_BYTES * 2, "label": "a"}), "{bad", json.dumps(OBJECTS[0])]
+    assert [label for _, label in read(save("t.jsonl", "\n".join(lines)), skip_bad=True)] == ["a", None, "2"]
 
 
 def test_an_array_that_is_cut_short(save: Save, read: Read) -> None:
