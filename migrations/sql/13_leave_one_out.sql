@@ -1,0 +1,138 @@
+-- Scores stored documents as if they had not been learned, for evaluating, auditing and tuning. Documents with the same
+-- tokens are left out together, or each would give the others away.
+
+-- The keys of each set of such copies, a page at a time, in an order that is as good as random and always the same.
+CREATE FUNCTION nbsql._copies(model_name text, after bigint, page_size int)
+RETURNS TABLE (fingerprint bigint, keys text[], bytes int) LANGUAGE plpgsql STABLE AS $$
+#variable_conflict use_column
+BEGIN
+  RETURN QUERY
+  SELECT fingerprint, array_agg(key), min(bytes)
+  FROM (SELECT key, hashtextextended(array_to_string(nbsql._split(_tokens), ' '), 0) AS fingerprint,
+               coalesce(octet_length(_tokens), 0) AS bytes
+        FROM nbsql.documents WHERE model = model_name OFFSET 0) document
+  WHERE fingerprint > after OR after IS NULL
+  GROUP BY fingerprint ORDER BY fingerprint LIMIT page_size;
+END $$;
+
+-- `key_sets` is a JSON array of such sets. Yields each one that still exists, and the model without it.
+CREATE FUNCTION nbsql._left_out(m nbsql._models, key_sets jsonb)
+RETURNS TABLE (keys text[], labels text[], text_terms nbsql._terms_of_text, s nbsql._scorer)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  live     nbsql._totals := nbsql._live_totals(m.model_id);
+  totals   nbsql._totals;
+  key_set  jsonb;
+  tokens   text;
+  imagined nbsql._pending[];
+  change   nbsql._pending;
+BEGIN
+  s := nbsql._scorer_of(m, live, NULL);
+  FOR key_set IN SELECT jsonb_array_elements(key_sets) LOOP
+    SELECT array_agg(d.key), array_agg(d.label), min(d.tokens) INTO keys, labels, tokens
+    FROM (SELECT key, label, _tokens AS tokens, first_value(_tokens) OVER () AS first
+          FROM nbsql.documents WHERE model = m.name AND key = ANY (ARRAY(SELECT jsonb_array_elements_text(key_set)))) d
+    WHERE d.tokens = d.first OR nbsql._split(d.tokens) = nbsql._split(d.first);
+    CONTINUE WHEN keys IS NULL;
+
+    text_terms := nbsql._terms_of(m, tokens);
+    imagined := ARRAY(
+      SELECT ROW(0, m.model_id, 0, -copies, -copies * text_terms.mass, -copies * text_terms.pairs, label,
+                 text_terms.terms, array_fill(-copies::int, ARRAY[cardinality(text_terms.terms)]),
+                 ARRAY(SELECT -copies * unnest(text_terms.amounts)))::nbsql._pending
+      FROM (SELECT label, count(*) AS copies FROM unnest(labels) label GROUP BY label) class);
+
+    IF m.method = 'weighted' THEN
+      -- The class totals stay whole: tuning would learn to read the label from the one that shrank.
+      s.imagined := imagined;
+    ELSE
+      totals := live;
+      FOREACH change IN ARRAY imagined LOOP
+        totals := nbsql._add_to_class(totals, change.label, change.documents, change.mass, change.pairs);
+      END LOOP;
+      s := nbsql._scorer_of(m, totals, imagined);
+    END IF;
+    RETURN NEXT;
+  END LOOP;
+END $$;
+
+-- `alpha` tries a value in place of the model's. `surprise` is -ln of the probability of the stored label.
+CREATE FUNCTION nbsql._leave_one_out(model text, key_sets jsonb, alpha float8 DEFAULT NULL)
+RETURNS TABLE (key text, label text, predicted text, probability float8, surprise float8)
+LANGUAGE plpgsql STABLE SECURITY DEFINER AS $$
+DECLARE
+  m nbsql._models := nbsql._model(model);
+BEGIN
+  m.alpha := coalesce(alpha, m.alpha);
+  RETURN QUERY
+  SELECT document.key, document.label, r.labels[1], coalesce(r.probabilities[1], 0),
+         coalesce(r.scores[1] - r.scores[array_position(r.labels, document.label)] - ln(r.probabilities[1]), 'infinity')
+  FROM nbsql._left_out(m, key_sets) o
+  LEFT JOIN nbsql._score(o.s, ARRAY[o.text_terms]) r ON true,
+  LATERAL (SELECT unnest(o.keys), unnest(o.labels)) document (key, label);
+END $$;
+
+-- What each coefficient of the weighted method multiplies. `sums` has a row for each kind of term and class:
+-- {kind, class id, six sums of gate * evidence}. Class id 0 has the sums of the gates alone, which size[c] multiplies.
+CREATE FUNCTION nbsql._features(model text, key_sets jsonb)
+RETURNS TABLE (labels text[], class_labels text[], sums float8[]) LANGUAGE plpgsql STABLE SECURITY DEFINER AS $$
+DECLARE
+  o record;
+  s nbsql._scorer;
+  texts nbsql._terms_of_text[];
+BEGIN
+  FOR o IN SELECT * FROM nbsql._left_out(nbsql._model(model), key_sets) LOOP
+    s := o.s;
+    texts := ARRAY[o.text_terms];
+    -- Class ids hold for one snapshot only, so the first row says what they stand for.
+    class_labels := CASE WHEN labels IS NULL THEN s.labels END;
+    labels := o.labels;
+    sums := ARRAY(
+      SELECT ARRAY[kind, class_id, sum(x), sum(x * root), sum(x * focus), sum(x * backed_focus),
+                   sum(x * root) * min(brevity), sum(x * early_root)]
+      FROM (SELECT kind, root, focus, backed_focus, brevity, early_root,
+                   unnest(classes || 0) AS class_id, amount * unnest(evidence || 1::float8) AS x
+            FROM (SELECT *, root * earliness AS early_root FROM nbsql._postings('weighted', s, texts) OFFSET 0) p) cell
+      GROUP BY kind, class_id);
+    RETURN NEXT;
+  END LOOP;
+END $$;
+
+-- What tuning needs beside the features: the classes, the fit in use and the defaults.
+CREATE FUNCTION nbsql._tuning_state(model text) RETURNS jsonb LANGUAGE plpgsql STABLE SECURITY DEFINER AS $$
+DECLARE
+  m nbsql._models := nbsql._model(model);
+  s nbsql._scorer := nbsql._live_scorer(m);
+BEGIN
+  RETURN jsonb_build_object(
+    'sizes', (SELECT jsonb_object_agg(label, size) FROM nbsql._classes_of(s)),
+    'biases', (SELECT jsonb_object_agg(label, bias) FROM nbsql._classes_of(s)),
+    'fit', to_jsonb(nbsql._fit_of(m.model_id)) - 'model_id' || jsonb_build_object('most_entropy', s.most_entropy),
+    'default', to_jsonb(nbsql._default_fit()));
+END $$;
+
+CREATE FUNCTION nbsql._save_fit(model text, fit jsonb) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE
+  saved nbsql._fits := jsonb_populate_record(NULL::nbsql._fits, fit);
+BEGIN
+  saved.model_id := (nbsql._model(model)).model_id;
+  INSERT INTO nbsql._fits SELECT saved.*
+  ON CONFLICT (model_id) DO UPDATE SET (coefficients, prior_weight, most_entropy, offsets, documents) =
+    (saved.coefficients, saved.prior_weight, saved.most_entropy, saved.offsets, saved.documents);
+END $$;
+
+CREATE FUNCTION nbsql._save_alpha(model text, new_alpha float8) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE
+  m nbsql._models := nbsql._model(model);
+BEGIN
+  m.alpha := new_alpha;
+  UPDATE nbsql._models SET alpha = (nbsql._complete_settings(m)).alpha WHERE model_id = m.model_id;
+END $$;
+
+-- A renamed class keeps its fitted offset.
+CREATE FUNCTION nbsql._rename_offset(model text, old_label text, new_label text) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+  UPDATE nbsql._fits SET offsets = offsets - old_label || jsonb_build_object(new_label, offsets -> old_label)
+  WHERE model_id = (nbsql._model(model)).model_id AND offsets ? old_label AND NOT offsets ? new_label;
+END $$;
