@@ -1,4 +1,4 @@
-"""Limits that the readers check early. The database enforces the same ones: see migrations/sql/limits.sql."""
+"""Limits that the readers check early. The database enforces the same ones: see its limits file."""
 
 DOCUMENT_BYTES = 16 * 2**20
 LABEL_BYTES = 500

@@ -19,7 +19,8 @@ CREATE TYPE nbsql._scorer AS (
   smallness    float8[],
   coefficients float8[],
   prior_weight float8,
-  most_entropy float8,
+  most_entropy float8,    -- what focus is measured against: that of the last fit, else of the classes now
+  entropy_now  float8,
   imagined     nbsql._pending[]
 );
 
@@ -75,11 +76,11 @@ BEGIN
     s.coefficients := fit.coefficients;
     s.prior_weight := fit.prior_weight;
     -- A stray label, with a document or two beside far larger classes, must not move what the others are measured by.
-    SELECT nullif(avg(mass), 0), least(5, avg(mass) / min(nullif(mass, 0))),
-           coalesce(fit.most_entropy, ln(greatest(count(*), 2)::float8))
-    INTO mean_mass, size_cap, s.most_entropy
+    SELECT nullif(avg(mass), 0), least(5, avg(mass) / min(nullif(mass, 0))), ln(greatest(count(*), 2)::float8)
+    INTO mean_mass, size_cap, s.entropy_now
     FROM (SELECT unnest(totals.documents), unnest(totals.masses)::float8) class (documents, mass)
     WHERE documents >= 5 OR documents * 10 > largest;
+    s.most_entropy := coalesce(fit.most_entropy, s.entropy_now);
   ELSIF m.method <> 'presence' THEN
     smoothing := m.alpha * greatest(nbsql._live_vocabulary(totals, imagined), 1);
   END IF;

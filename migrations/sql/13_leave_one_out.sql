@@ -83,6 +83,7 @@ DECLARE
 BEGIN
   FOR o IN SELECT * FROM nbsql._left_out(nbsql._model(model), key_sets) LOOP
     s := o.s;
+    s.most_entropy := s.entropy_now;
     texts := ARRAY[o.text_terms];
     -- Class ids hold for one snapshot only, so the first row says what they stand for.
     class_labels := CASE WHEN labels IS NULL THEN s.labels END;
@@ -107,6 +108,7 @@ BEGIN
   RETURN jsonb_build_object(
     'sizes', (SELECT jsonb_object_agg(label, size) FROM nbsql._classes_of(s)),
     'biases', (SELECT jsonb_object_agg(label, bias) FROM nbsql._classes_of(s)),
+    'entropy_now', s.entropy_now,
     'fit', to_jsonb(nbsql._fit_of(m.model_id)) - 'model_id' || jsonb_build_object('most_entropy', s.most_entropy),
     'default', to_jsonb(nbsql._default_fit()));
 END $$;

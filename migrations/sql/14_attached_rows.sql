@@ -65,7 +65,7 @@ BEGIN
            label, body,
            CASE WHEN coalesce(label, '') = '' THEN 'unlabelled'
                 WHEN confirmed IS NOT TRUE THEN 'unconfirmed'
-                WHEN octet_length(label) > %2$s OR bytes > %3$s THEN 'too large' END AS skipped
+                WHEN octet_length(label) > %2$s OR bytes > %3$s THEN 'too_large' END AS skipped
     FROM (SELECT %4$s::text AS key, r.%5$I::text COLLATE "C" AS label, concat_ws(E'\n', %6$s) COLLATE "C" AS body,
                  %7$s - 1 AS bytes, %8$s AS confirmed
           FROM %9$s r) r

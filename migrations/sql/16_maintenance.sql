@@ -171,7 +171,10 @@ BEGIN
     'exists', m.model_id IS NOT NULL,
     'settings', to_jsonb(m) - '{model_id, name, stemmed_by}'::text[],
     'classes', (SELECT coalesce(jsonb_object_agg(label, documents), '{}') FROM nbsql.classes c WHERE c.model = m.name),
-    'terms', nbsql._live_vocabulary(nbsql._live_totals(m.model_id), NULL),
     'tuned_documents', fit.documents,
     'tuned_labels', ARRAY(SELECT jsonb_object_keys(fit.offsets)));
 END $$;
+
+CREATE FUNCTION nbsql._vocabulary(model text) RETURNS bigint LANGUAGE sql STABLE SECURITY DEFINER AS $$
+  SELECT nbsql._live_vocabulary(nbsql._live_totals((nbsql._model(model)).model_id), NULL)
+$$;

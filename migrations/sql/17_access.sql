@@ -38,6 +38,12 @@ BEGIN
   END IF;
 END $$;
 
+-- Text that came from an attached table stays hidden in a restored model, where that table may not exist.
+CREATE FUNCTION nbsql._keep_private(model text, source text) RETURNS void LANGUAGE sql AS $$
+  INSERT INTO nbsql._attachments (model_id, source) VALUES ((nbsql._model(model)).model_id, source);
+  SELECT nbsql._guard_documents();
+$$;
+
 CREATE FUNCTION nbsql._revoke_all(grantee text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   EXECUTE format($statements$
@@ -65,8 +71,8 @@ BEGIN
     EXECUTE format($statements$
       GRANT USAGE ON SCHEMA nbsql TO %1$s;
       GRANT SELECT ON nbsql.models, nbsql.classes, nbsql.alembic_version TO %1$s;
-      GRANT EXECUTE ON FUNCTION nbsql.classify, nbsql.scores, nbsql.explain, nbsql.tokens, nbsql._predict, nbsql._status
-        TO %1$s
+      GRANT EXECUTE ON FUNCTION nbsql.classify, nbsql.scores, nbsql.explain, nbsql.tokens, nbsql._predict, nbsql._status,
+        nbsql._vocabulary TO %1$s
       $statements$, role);
   END IF;
   IF level >= 3 THEN

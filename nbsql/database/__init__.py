@@ -1,0 +1,1 @@
+"""Connecting to PostgreSQL, the schema's version, and the embedded server."""

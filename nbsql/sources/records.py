@@ -45,6 +45,10 @@ class Record:
     """The input's row, matching `Source.columns`."""
     problem: str | None = None
 
+    def reason_to_skip(self) -> str | None:
+        """Why it is no labelled example, if it is not."""
+        return "malformed" if self.problem else "no label" if self.label is None else None if self.text else "no text"
+
 
 @dataclass(frozen=True)
 class Request:

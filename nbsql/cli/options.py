@@ -1,0 +1,129 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from nbsql.cli import terminal
+lazy from nbsql.classifier import Classifier
+lazy from nbsql.models import Settings
+lazy from nbsql.sources import ReadOptions, read_document
+
+READING = "Reading a source"
+
+DatabaseUrl = Annotated[
+    str | None,
+    Option("--db", metavar="URL", envvar="NBSQL_DATABASE_URL", help="The database. Default: the embedded server."),
+]
+ModelName = Annotated[
+    str | None, Option("--model", "-m", metavar="NAME", envvar="NBSQL_MODEL", help='The model. Default: "default".')
+]
+# --model is accepted after every command's name, also where it means nothing.
+IgnoredModel = Annotated[str | None, Option("--model", "-m", hidden=True)]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+Text = Annotated[str | None, Option("--text", "-t", help="The document itself, in place of a file.")]
+Encoding = Annotated[str | None, Option(help="The files' encoding, such as cp1252.", rich_help_panel=READING)]
+NoTune = Annotated[bool, Option("--no-tune", help="Do not tune afterwards, even if it is due.")]
+AllowCaseVariants = Annotated[bool, Option("--allow-case-variants", help="Keep labels that differ only in case.")]
+
+
+def using(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replaces each named parameter of a command with the options of the function that makes its value."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in groups]
+        shared = [parameter for group in members.values() for parameter in group.values()]
+
+        @functools.wraps(command)
+        def with_groups(**values: Any) -> None:
+            with ExitStack() as stack:
+                for name, group in groups.items():
+                    made = group(**{option: values.pop(option) for option in members[name]})
+                    values[name] = stack.enter_context(made) if isinstance(made, AbstractContextManager) else made
+                command(**values)
+
+        parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own + shared]
+        with_groups.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_groups.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_groups
+
+    return decorate
+
+
+@contextmanager
+def classifier(db: DatabaseUrl = None, model: ModelName = None) -> Iterator[Classifier]:
+    with terminal.showing_progress() as progress, Classifier(db, model or "default", progress=progress) as nb:
+        try:
+            yield nb
+        except KeyboardInterrupt as interruption:
+            terminal.say(" ".join(["Interrupted.", *getattr(interruption, "__notes__", [])]))
+            raise
+
+
+def _reading(help: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=help, metavar=metavar, rich_help_panel=READING, show_default=False)
+
+
+def read_options(
+    text_column: Annotated[list[str] | None, _reading("By name or number. Repeat to join several.")] = None,
+    label_column: Annotated[str | None, _reading("By name or number.")] = None,
+    encoding: Encoding = None,
+    delimiter: Annotated[str | None, _reading('The separator, such as ";" or "tab".')] = None,
+    sheet: Annotated[str | None, _reading("A workbook's sheet, by name or number.")] = None,
+    header: Annotated[bool | None, _reading("Whether the table has a header.", "--header/--no-header")] = None,
+    format: Annotated[str | None, _reading("Such as csv, jsonl or folder, when nothing else tells.")] = None,
+    skip_bad: Annotated[bool, _reading("List malformed records and go on.", "--skip-bad")] = False,
+) -> ReadOptions:
+    return ReadOptions(
+        text_columns=text_column or (),
+        label_column=label_column,
+        encoding=encoding,
+        delimiter=delimiter,
+        sheet=sheet,
+        header=header,
+        format=format,
+        skip_bad=skip_bad,
+    )
+
+
+def model_settings(
+    method: Annotated[str | None, Option(help="weighted (the default), multinomial, complement or presence.")] = None,
+    alpha: Annotated[float | None, Option(help="Smoothing. In a new model with no --method: multinomial.")] = None,
+    token_pattern: Annotated[str | None, Option(metavar="RE", help="A regular expression for one token.")] = None,
+    ngrams: Annotated[int | None, Option(help="The most words in a phrase, from 1 to 5.")] = None,
+    stem: Annotated[str | None, Option(metavar="LANGUAGE", help="Such as english, or none.")] = None,
+    stopwords: Annotated[str | None, Option(metavar="LANGUAGE", help="Such as english, or none.")] = None,
+    keep_case: Annotated[bool | None, Option("--keep-case/--fold-case", help="Tell capitals apart.")] = None,
+    unseen: Annotated[str | None, Option(help="drop or smooth the words that the model has not seen.")] = None,
+    prior: Annotated[str | None, Option(help="learned from the classes' sizes, or uniform.")] = None,
+) -> Settings:
+    return Settings(**locals())
+
+
+def documents(files: list[str] | None, text: str | None, encoding: str | None) -> Iterator[tuple[str, str]]:
+    """Each document's path and text. With neither files nor --text, it is stdin."""
+    if text is not None:
+        if files:
+            raise typer.BadParameter("give files or --text, not both")
+        yield "--text", text
+    elif not files and (sys.stdin is None or sys.stdin.isatty()):
+        raise typer.BadParameter("give a file, --text, or a document on stdin")
+    else:
+        yield from ((path, read_document(path, encoding=encoding)) for path in files or ["-"])
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if sys.stdin is None or not sys.stdin.isatty():
+        terminal.say(f"Error: {question} Pass --yes to confirm.")
+        raise typer.Exit(1)
+    typer.confirm(terminal.printable(question), abort=True, err=True)

@@ -1,0 +1,1 @@
+"""Getting documents into a model, changing them, and taking them out."""

@@ -1,0 +1,91 @@
+"""Removing and relabelling stored documents."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import batched
+from pathlib import Path
+
+from nbsql.database.session import Session
+from nbsql.errors import NbsqlError
+from nbsql.models import Model
+from nbsql.sources import clean_text
+from nbsql.training.identity import SPACES
+from nbsql.training.learning import case_variants
+
+KEYS_PER_STATEMENT = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The documents that match everything given."""
+
+    texts: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    label: str | None = None
+    source: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.texts, str) or isinstance(self.keys, str):
+            raise TypeError("texts and keys take a list of strings")
+
+
+def remove(model: Model, selection: Selection) -> int:
+    if not model.state().classes:
+        return 0
+    removed = 0
+    with model.database.writing() as session:
+        source = _stored_source(session, model, selection.source)
+        for keys in _selected(session, model, selection, source):
+            if source:
+                removed += session.value("unlist_documents", model=model.name, source=source, keys=keys)
+            else:
+                removed += session.run("delete_documents", model=model.name, keys=keys)
+    return removed
+
+
+def relabel(model: Model, selection: Selection, to: str, *, allow_case_variants: bool) -> int:
+    classes = model.state().classes
+    if not classes:
+        return 0
+    is_whole_class = selection == Selection(label=selection.label)
+    if to not in classes and not allow_case_variants:
+        for other in classes:
+            if other.casefold() == to.casefold() and not (is_whole_class and other == selection.label):
+                raise NbsqlError(case_variants(to, other))
+    matched = 0
+    with model.database.writing() as session:
+        for keys in _selected(session, model, selection, _stored_source(session, model, selection.source)):
+            session.run("relabel_documents", model=model.name, keys=keys, to=to)
+            matched += len(keys)
+        if is_whole_class:
+            session.run("rename_offset", model=model.name, label=selection.label, to=to)
+    return matched
+
+
+def _stored_source(session: Session, model: Model, source: str | None) -> str | None:
+    """A source as typed, or the absolute path that it was imported under."""
+    if source is None:
+        return None
+    known = session.rows("known_source", model=model.name, candidates=[source, str(Path(source).resolve())])
+    return str(known[0][0]) if known else source
+
+
+def _selected(session: Session, model: Model, selection: Selection, source: str | None) -> Iterator[list[str]]:
+    if not (selection.texts or selection.keys or selection.label is not None or source is not None):
+        raise NbsqlError("Say which documents: by text, key, label or source.")
+    rows = session.stream(
+        "select_documents",
+        model=model.name,
+        keys=list(selection.keys) or None,
+        texts=[clean_text(text).strip(SPACES) for text in selection.texts] or None,
+        spaces=SPACES,
+        label=selection.label,
+        source=source,
+    )
+    for batch in batched(rows, KEYS_PER_STATEMENT, strict=False):
+        for key, table in batch:
+            if table:
+                raise NbsqlError(
+                    f"Document {key!r} comes from the attached table {table}: change it there, or detach the table."
+                )
+        yield [key for key, _ in batch]
