@@ -115,23 +115,26 @@ END $$;
 CREATE FUNCTION nbsql._term_factors(method text, s nbsql._scorer, classes int[], masses bigint[])
 RETURNS TABLE (evidence float8[], base float8, root float8, focus float8, backed_focus float8)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-  SELECT ARRAY(SELECT ln(1 + unnest(masses)::float8 / (SELECT s.alpha))), 0::float8, 0::float8, 0::float8, 0::float8
-  WHERE method IN ('multinomial', 'presence')
-  UNION ALL
-  SELECT ARRAY(SELECT -ln(1 - unnest(masses)::float8 / smoothed_mass)), -ln(smoothed_mass), 0, 0, 0
-  FROM (SELECT (SELECT s.alpha) + nbsql._sum(mass) AS smoothed_mass FROM (SELECT unnest(masses) AS mass) cell) term
-  WHERE method = 'complement'
-  UNION ALL
-  SELECT evidence, 0, sqrt(focus), focus, focus * mass / (mass + (SELECT 5 * s.unit))
+  SELECT evidence, base, root, focus, backed_focus
   FROM (
-    SELECT array_agg(evidence) AS evidence, nbsql._sum(mass) AS mass,
-           least(1, greatest(0, 1 - (ln(sum(spread)) - sum(spread * ln(spread)) / sum(spread)) / (SELECT s.most_entropy)))
-           AS focus
-    FROM (SELECT mass, ln(1 + mass * (SELECT s.scales)[class_id]) AS evidence, mass * (SELECT s.smallness)[class_id] AS spread
-          FROM (SELECT unnest(classes) AS class_id, unnest(masses) AS mass) cell OFFSET 0) cell
-    OFFSET 0
-  ) term
-  WHERE method = 'weighted'
+    SELECT '{multinomial, presence}'::text[] AS methods,
+           ARRAY(SELECT ln(1 + unnest(masses)::float8 / (SELECT s.alpha))) AS evidence,
+           0::float8 AS base, 0::float8 AS root, 0::float8 AS focus, 0::float8 AS backed_focus
+    UNION ALL
+    SELECT '{complement}'::text[], ARRAY(SELECT -ln(1 - unnest(masses)::float8 / smoothed_mass)),
+           -ln(smoothed_mass), 0::float8, 0::float8, 0::float8
+    FROM (SELECT s.alpha + nbsql._sum(mass) AS smoothed_mass FROM (SELECT unnest(masses) AS mass) cell) term
+    UNION ALL
+    SELECT '{weighted}'::text[], evidence, 0::float8, sqrt(focus), focus, focus * mass / (mass + 5 * s.unit)
+    FROM (
+      SELECT array_agg(evidence) AS evidence, nbsql._sum(mass) AS mass,
+             greatest(0, 1 - (ln(sum(spread)) - sum(spread * ln(spread)) / sum(spread)) / s.most_entropy) AS focus
+      FROM (SELECT mass, ln(1 + mass * (SELECT s.scales)[class_id]) AS evidence,
+                   mass * (SELECT s.smallness)[class_id] AS spread
+            FROM (SELECT unnest(classes) AS class_id, unnest(masses) AS mass) cell OFFSET 0) cell
+    ) term
+  ) formulas
+  WHERE method = ANY (methods)
 $$;
 
 -- What the weighted method knows of a text before it looks at the counts, for each kind of term.
