@@ -39,14 +39,15 @@ BEGIN
   RETURN counted;
 END $$;
 
--- Counts a cursor of (model, label, sign, tokens), sorted by the first three, in pieces that fit in memory.
-CREATE FUNCTION nbsql._count_all(changes refcursor) RETURNS SETOF nbsql._pending LANGUAGE plpgsql STABLE AS $$
+-- Counts a cursor of (model, label, sign, tokens), sorted by the first three, in pieces that fit in memory. Models
+-- other than `m` are being written to, and are held.
+CREATE FUNCTION nbsql._count_all(changes refcursor, m nbsql._models) RETURNS SETOF nbsql._pending
+LANGUAGE plpgsql AS $$
 DECLARE
   first record;
   next  record;
   texts text[];
   bytes int;
-  m     nbsql._models;
 BEGIN
   FETCH changes INTO next;
   WHILE next.sign IS NOT NULL LOOP
@@ -58,8 +59,10 @@ BEGIN
       bytes := bytes + coalesce(octet_length(next.tokens), 0) + 100;
       FETCH changes INTO next;
     END LOOP;
-    SELECT * INTO m FROM nbsql._models WHERE name = first.model;
-    IF FOUND THEN  -- if not, the model is being dropped
+    IF m.name IS DISTINCT FROM first.model THEN
+      m := nbsql._hold_model(first.model);
+    END IF;
+    IF m.model_id IS NOT NULL THEN  -- if not, the model is being dropped
       RETURN NEXT nbsql._count(m, first.label, first.sign, texts);
     END IF;
   END LOOP;
@@ -73,7 +76,6 @@ DECLARE
   batch bigint[] := nullif(current_setting('nbsql.open_batch', true), '');
 BEGIN
   IF batch[1] IS DISTINCT FROM change.model_id THEN
-    PERFORM nbsql._model_for_writing(name) FROM nbsql._models WHERE model_id = change.model_id;
     batch := ARRAY[change.model_id, nextval('nbsql._batch_ids'), 0];
     PERFORM nbsql._queue_fold(change.model_id, batch[2], NULL);
   END IF;
@@ -101,7 +103,7 @@ BEGIN
             SELECT model, key, label, _tokens, -1 FROM old_rows) both_sides
       GROUP BY model, key, label, _tokens HAVING sum(side) <> 0 ORDER BY 1, 2, 3;
   END CASE;
-  PERFORM nbsql._append(change) FROM nbsql._count_all(changes) change;
+  PERFORM nbsql._append(change) FROM nbsql._count_all(changes, NULL) change;
   RETURN NULL;
 END $$;
 

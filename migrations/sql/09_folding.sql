@@ -169,9 +169,12 @@ BEGIN
     RETURN NULL;
   END IF;
   PERFORM set_config('nbsql.open_batch', '', true);
-  PERFORM FROM nbsql._models WHERE model_id = NEW.model_id;
-  IF NOT FOUND THEN
-    RETURN NULL;
+  -- This transaction may have dropped the model, unless it is SERIALIZABLE.
+  IF current_setting('transaction_isolation') <> 'serializable' THEN
+    PERFORM FROM nbsql._models WHERE model_id = NEW.model_id;
+    IF NOT FOUND THEN
+      RETURN NULL;
+    END IF;
   END IF;
 
   BEGIN

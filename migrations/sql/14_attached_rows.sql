@@ -11,23 +11,28 @@ $$;
 
 -- The table that has the attachment's marker trigger, which follows it through renames and restores; NULL if none has.
 CREATE FUNCTION nbsql._attached_table(attachment_id int) RETURNS regclass LANGUAGE sql STABLE AS $$
-  SELECT tgrelid::regclass FROM pg_catalog.pg_trigger WHERE tgname = nbsql._trigger_name(attachment_id, 'truncate') LIMIT 1
+  SELECT tgrelid::regclass FROM pg_catalog.pg_trigger
+  WHERE tgname = nbsql._trigger_name(attachment_id, 'truncate') AND tgfoid = to_regproc('nbsql._follow_table') LIMIT 1
 $$;
 
 -- A column's name now: the same if it exists, else that of a newcomer in its place, else NULL. Naming the columns in
 -- the triggers would follow renames too, but would stop the user from changing their types.
 CREATE FUNCTION nbsql._current_name(a nbsql._attachments, root regclass, old_name name) RETURNS name
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  -- A restore closes the gaps that dropped columns left.
+  places name[] := CASE WHEN root = a.table_oid THEN a.table_columns ELSE array_remove(a.table_columns, NULL) END;
 BEGIN
   IF EXISTS (SELECT FROM pg_attribute WHERE attrelid = root AND attname = old_name) THEN
     RETURN old_name;
   END IF;
-  -- A restore closes the gaps that dropped columns left.
+  -- If it has closed gaps that we do not know of, columns have moved, and the newcomer may be any of them.
   RETURN (
     SELECT attname FROM pg_attribute
-    WHERE attrelid = root AND NOT attisdropped AND array_position(a.table_columns, attname) IS NULL
-      AND attnum = array_position(
-        CASE WHEN root = a.table_oid THEN a.table_columns ELSE array_remove(a.table_columns, NULL) END, old_name));
+    WHERE attrelid = root AND NOT attisdropped AND attnum = array_position(places, old_name)
+      AND array_position(places, attname) IS NULL
+      AND (root = a.table_oid OR NOT EXISTS (
+        SELECT FROM pg_attribute WHERE attrelid = root AND attnum <> array_position(places, attname))));
 END $$;
 
 -- The attachment with its columns' present names. `lost` is one that is gone, if any is.
@@ -69,6 +74,7 @@ BEGIN
     FROM (SELECT %4$s::text AS key, r.%5$I::text COLLATE "C" AS label, concat_ws(E'\n', %6$s) COLLATE "C" AS body,
                  %7$s - 1 AS bytes, %8$s AS confirmed
           FROM %9$s r) r
+    WHERE key IS NOT NULL
     $query$,
     a.source || ':', nbsql._limit('label'), nbsql._limit('body'),
     '(' || nbsql._column_list(a.key_columns, 'r.%I') || ')', a.label_column,
@@ -77,10 +83,10 @@ BEGIN
     coalesce('lower(r.' || quote_ident(a.confirmed_column) || '::text) IN (''true'', ''t'', ''1'')', 'true'), relation);
 END $$;
 
-CREATE FUNCTION nbsql._learned_query(a nbsql._attachments) RETURNS text LANGUAGE sql STABLE AS $$
+CREATE FUNCTION nbsql._learned_query(a nbsql._attachments, model text) RETURNS text LANGUAGE sql STABLE AS $$
   SELECT format(
     'SELECT key, label, body COLLATE "C", NULL AS skipped FROM nbsql.documents WHERE model = %L AND source = %L',
-    (SELECT name FROM nbsql._models WHERE model_id = a.model_id), a.source)
+    model, a.source)
 $$;
 
 -- (key, label, body, gone) for each document that differs between two such queries.
@@ -96,7 +102,7 @@ $$;
 
 -- Applies those changes, and yields the ctids of the documents to delete. They are found by upserting an empty text,
 -- because a search could fail a SERIALIZABLE writer.
-CREATE FUNCTION nbsql._sync_statement(a nbsql._attachments, before text, after text) RETURNS text
+CREATE FUNCTION nbsql._sync_statement(a nbsql._attachments, model text, before text, after text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
   RETURN format($statement$
@@ -107,7 +113,7 @@ BEGIN
       RETURNING ctid, source)
     SELECT array_agg(ctid) FROM written WHERE source IS NULL
     $statement$,
-    (SELECT name FROM nbsql._models WHERE model_id = a.model_id), a.source, nbsql._changes_query(before, after));
+    model, a.source, nbsql._changes_query(before, after));
 END $$;
 
 CREATE FUNCTION nbsql._delete_documents(places tid[]) RETURNS void LANGUAGE plpgsql STRICT AS $$

@@ -1,5 +1,6 @@
 -- Training from a table that the user already has.
 
+-- Its arguments are the attachment's id and the model's name.
 CREATE FUNCTION nbsql._follow_table() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE
   root     regclass := coalesce(pg_partition_root(TG_RELID), TG_RELID);
@@ -53,7 +54,9 @@ BEGIN
   END CASE;
 
   -- If one of the user's triggers wrote to the table in turn, we saw that first, and the rows at hand are out of date.
-  IF deepest[1] = started AND deepest[2] > pg_trigger_depth() AND TG_OP <> 'TRUNCATE' THEN
+  IF deepest[1] = started AND deepest[2] > pg_trigger_depth() AND TG_OP <> 'TRUNCATE'
+    AND has_table_privilege(root, 'SELECT') AND NOT row_security_active(root)
+  THEN
     after := format('(SELECT * FROM %1$s WHERE (%2$s) IN (SELECT %2$s FROM %3$s b UNION ALL SELECT %2$s FROM %4$s a))',
                     root, nbsql._column_list(a.key_columns, '%I'), before, after);
   ELSE
@@ -61,10 +64,10 @@ BEGIN
   END IF;
 
   IF TG_OP = 'TRUNCATE' AND TG_RELID = root THEN
-    DELETE FROM nbsql.documents
-    WHERE model = (SELECT name FROM nbsql._models WHERE model_id = a.model_id) AND source = a.source;
+    DELETE FROM nbsql.documents WHERE model = TG_ARGV[1] AND source = a.source;
   ELSE
-    EXECUTE nbsql._sync_statement(a, nbsql._rows_query(a, before), nbsql._rows_query(a, after)) INTO gone USING OLD, NEW;
+    EXECUTE nbsql._sync_statement(a, TG_ARGV[1], nbsql._rows_query(a, before), nbsql._rows_query(a, after))
+    INTO gone USING OLD, NEW;
     PERFORM nbsql._delete_documents(gone);
   END IF;
   RETURN NULL;
@@ -85,9 +88,9 @@ END $$;
 
 -- A statement trigger fires only for the table that a statement names, so each partition gets its own. A row trigger,
 -- which is slower but inherited, covers the partitions that are made later.
-CREATE FUNCTION nbsql._create_triggers(attachment int, root regclass) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION nbsql._create_triggers(attachment int, model text, root regclass) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-  call     text := format('EXECUTE FUNCTION nbsql._follow_table(%s)', attachment);
+  call     text := format('EXECUTE FUNCTION nbsql._follow_table(%s, %L)', attachment, model);
   per_row  name := nbsql._trigger_name(attachment, 'row');
   relation regclass;
 BEGIN
@@ -129,11 +132,12 @@ BEGIN
 END $$;
 
 -- Makes the documents match the table. The caller has locked it against writes.
-CREATE FUNCTION nbsql._catch_up(a nbsql._attachments, source regclass) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION nbsql._catch_up(a nbsql._attachments, model text, source regclass) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   gone tid[];
 BEGIN
-  EXECUTE nbsql._sync_statement(a, nbsql._learned_query(a), nbsql._rows_query(a, source::text)) INTO gone;
+  EXECUTE nbsql._sync_statement(a, model, nbsql._learned_query(a, model), nbsql._rows_query(a, source::text))
+  INTO gone;
   PERFORM nbsql._delete_documents(gone);
 END $$;
 
@@ -183,8 +187,10 @@ BEGIN
     problem := CASE
       WHEN a.body_columns = '{}' THEN 'body must name at least one column'
       WHEN classes > nbsql._limit('classes')
-        THEN format('"%s" has %s different labels, over the limit of %s', a.label_column, classes, nbsql._limit('classes'))
-      WHEN (SELECT atttypid <> 'boolean'::regtype FROM pg_attribute WHERE attrelid = source AND attname = a.confirmed_column)
+        THEN format('"%s" has %s different labels, over the limit of %s',
+                    a.label_column, classes, nbsql._limit('classes'))
+      WHEN (SELECT atttypid <> 'boolean'::regtype FROM pg_attribute
+            WHERE attrelid = source AND attname = a.confirmed_column)
         THEN format('"%s" is not a boolean column', a.confirmed_column)
     END;
   END IF;
@@ -211,8 +217,8 @@ BEGIN
   RETURNING * INTO a;
 
   PERFORM nbsql._drop_triggers(a.attachment_id);
-  PERFORM nbsql._create_triggers(a.attachment_id, source);
-  PERFORM nbsql._catch_up(a, source);
+  PERFORM nbsql._create_triggers(a.attachment_id, model, source);
+  PERFORM nbsql._catch_up(a, model, source);
   PERFORM nbsql._guard_documents();
 END $$;
 

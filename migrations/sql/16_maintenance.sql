@@ -1,15 +1,14 @@
 -- Checking, rebuilding and dropping a model.
 
--- A model's counts from scratch, from the tokens as stored or from the text itself.
-CREATE FUNCTION nbsql._recount(m nbsql._models, from_text boolean) RETURNS SETOF nbsql._pending
+-- A model's counts from scratch, from its documents' tokens.
+CREATE FUNCTION nbsql._recount(m nbsql._models) RETURNS SETOF nbsql._pending
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   documents refcursor;
 BEGIN
   OPEN documents FOR
-    SELECT model, label, 1 AS sign, CASE WHEN from_text THEN nbsql._tokenize(m, body) ELSE _tokens END AS tokens
-    FROM nbsql.documents WHERE model = m.name ORDER BY label;
-  RETURN QUERY SELECT * FROM nbsql._count_all(documents);
+    SELECT model, label, 1 AS sign, _tokens AS tokens FROM nbsql.documents WHERE model = m.name ORDER BY label;
+  RETURN QUERY SELECT * FROM nbsql._count_all(documents, m);
 END $$;
 
 CREATE FUNCTION nbsql._count_differences(m nbsql._models)
@@ -17,9 +16,8 @@ RETURNS TABLE (problem text, label text, item text, stored text, expected text) 
 #variable_conflict use_column
 BEGIN
   RETURN QUERY
-  WITH recount AS MATERIALIZED (
-    SELECT * FROM nbsql._recount(m, from_text => coalesce(m.stemmed_by = nbsql._server_major(), true))
-  ), both_sides AS (
+  WITH recount AS MATERIALIZED (SELECT * FROM nbsql._recount(m)),
+  both_sides AS (
     SELECT true AS is_stored, label, term, documents::bigint, mass, 0::bigint AS pairs
     FROM nbsql._cell_rows WHERE model_id = m.model_id
     UNION ALL
@@ -37,21 +35,27 @@ BEGIN
     FROM both_sides GROUP BY term, label
   )
   SELECT CASE WHEN term IS NULL THEN 'class total' ELSE 'term count' END, label, nbsql._readable(term),
-         format('%s documents, mass %s', stored[1], stored[2]), format('%s documents, mass %s', expected[1], expected[2])
+         format('%s documents, mass %s', stored[1], stored[2]),
+         format('%s documents, mass %s', expected[1], expected[2])
   FROM summed WHERE stored <> expected
   UNION ALL
   SELECT 'vocabulary size', NULL, NULL, stored::text, expected::text
   FROM (SELECT coalesce((SELECT vocabulary FROM nbsql._totals WHERE model_id = m.model_id), 0) AS stored,
                (SELECT count(*) FROM nbsql._terms WHERE model_id = m.model_id) AS expected) vocabulary
-  WHERE stored <> expected;
+  WHERE stored <> expected
+  UNION ALL
+  SELECT 'document tokens', label, key, NULL, 'the tokens of its text' FROM nbsql.documents
+  WHERE model = m.name AND coalesce(m.stemmed_by = nbsql._server_major(), true)
+    AND _tokens IS DISTINCT FROM nbsql._tokenize(m, body);
 END $$;
 
-CREATE FUNCTION nbsql._table_differences(a nbsql._attachments, source regclass)
+CREATE FUNCTION nbsql._table_differences(a nbsql._attachments, model text, source regclass)
 RETURNS TABLE (problem text, label text, item text, stored text, expected text) LANGUAGE plpgsql STABLE AS $$
 BEGIN
   RETURN QUERY EXECUTE format($query$
-    SELECT 'attached row', label, key, NULL, CASE WHEN gone THEN 'no document' ELSE 'the row as it is now' END FROM (%s) c
-    $query$, nbsql._changes_query(nbsql._learned_query(a), nbsql._rows_query(a, source::text)));
+    SELECT 'attached row', label, key, NULL, CASE WHEN gone THEN 'no document' ELSE 'the row as it is now' END
+    FROM (%s) c
+    $query$, nbsql._changes_query(nbsql._learned_query(a, model), nbsql._rows_query(a, source::text)));
 END $$;
 
 CREATE FUNCTION nbsql.verify(model text DEFAULT 'default')
@@ -62,7 +66,7 @@ BEGIN
   RETURN QUERY SELECT * FROM nbsql._count_differences(nbsql._model(model));
   FOR t IN SELECT * FROM nbsql._attached(model) LOOP
     IF t.lost IS NULL THEN
-      RETURN QUERY SELECT * FROM nbsql._table_differences(t.a, t.source);
+      RETURN QUERY SELECT * FROM nbsql._table_differences(t.a, model, t.source);
     ELSE
       RETURN QUERY SELECT 'attached column', NULL, format('%s.%I', t.source, t.lost), 'gone', 'attach the table again';
     END IF;
@@ -103,12 +107,15 @@ CREATE FUNCTION nbsql.rebuild(
   unseen text DEFAULT NULL, prior text DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-  old nbsql._models := nbsql._model_for_writing((nbsql._model(model)).name);
-  m   nbsql._models := old;
+  old   nbsql._models;
+  m     nbsql._models;
   usual nbsql._models;
-  t   record;
+  t     record;
 BEGIN
   PERFORM nbsql._require_fresh_snapshots('rebuild');
+  PERFORM nbsql._await_maintenance(model);
+  old := nbsql._model_for_writing((nbsql._model(model)).name);
+  m := old;
   -- What was only the old method's default gives way to the new one's.
   IF method <> old.method THEN
     usual.name := old.name;
@@ -119,8 +126,17 @@ BEGIN
     m.prior := nullif(m.prior, usual.prior);
   END IF;
   m := nbsql._complete_settings(jsonb_populate_record(m, jsonb_strip_nulls(to_jsonb(
-    ROW(NULL, NULL, method, alpha, token_pattern, ngrams, stem, stopwords, keep_case, unseen, prior, NULL)::nbsql._models))));
+    (NULL, NULL, method, alpha, token_pattern, ngrams, stem, stopwords, keep_case, unseen, prior, NULL)::nbsql._models
+  ))));
   PERFORM nbsql._check_pattern(m.token_pattern);
+
+  -- Tables before the model: that is the order in which their writers take locks.
+  FOR t IN SELECT * FROM nbsql._attached(model) WHERE lost IS NULL LOOP
+    IF EXISTS (SELECT FROM nbsql._table_differences(t.a, model, t.source)) THEN
+      EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', t.source);
+      PERFORM nbsql._catch_up(t.a, model, t.source);
+    END IF;
+  END LOOP;
 
   IF m IS DISTINCT FROM old THEN
     PERFORM nbsql._lock_model(m);
@@ -131,26 +147,22 @@ BEGIN
     DELETE FROM nbsql._fits WHERE model_id = m.model_id;
   END IF;
 
-  FOR t IN SELECT * FROM nbsql._attached(model) WHERE lost IS NULL LOOP
-    IF EXISTS (SELECT FROM nbsql._table_differences(t.a, t.source)) THEN
-      EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', t.source);
-      PERFORM nbsql._catch_up(t.a, t.source);
-    END IF;
-  END LOOP;
   UPDATE nbsql.documents d SET _tokens = ' ' || coalesce(_tokens, '')  -- any change has the trigger tokenize again
   WHERE d.model = m.name AND _tokens IS DISTINCT FROM nbsql._tokenize(m, body);
 
   PERFORM nbsql._clear_folded(m.model_id);
   -- One statement, so one snapshot: the pending rows that go are those of exactly the documents that are recounted.
   WITH superseded AS (DELETE FROM nbsql._pending WHERE model_id = m.model_id)
-  SELECT count(nbsql._append(counted)) INTO t FROM nbsql._recount(m, from_text => false) counted;
+  SELECT count(nbsql._append(counted)) INTO t FROM nbsql._recount(m) counted;
 END $$;
 
 CREATE FUNCTION nbsql.drop_model(name text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-  m nbsql._models := nbsql._model(name);
+  m nbsql._models;
 BEGIN
   PERFORM nbsql._require_fresh_snapshots('drop_model');
+  PERFORM nbsql._await_maintenance(name);
+  m := nbsql._model(name);
   -- Tables first: that is the order in which their writers take locks.
   PERFORM nbsql._drop_triggers(attachment_id) FROM nbsql._attachments WHERE model_id = m.model_id;
   PERFORM nbsql._lock_model(m);

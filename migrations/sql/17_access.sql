@@ -13,7 +13,8 @@ CREATE VIEW nbsql._attached_sources AS
   FROM nbsql._attachments a JOIN nbsql._models m USING (model_id), nbsql._attached_table(a.attachment_id) live (oid);
 
 CREATE POLICY readable_sources ON nbsql.documents
-  USING ((model, coalesce(source, '')) NOT IN (SELECT model, source FROM nbsql._attached_sources WHERE NOT is_readable));
+  USING ((model, coalesce(source, ''))
+         NOT IN (SELECT model, source FROM nbsql._attached_sources WHERE NOT is_readable));
 
 -- Terms spell out the text, so a model's are hidden if any of its sources is.
 CREATE VIEW nbsql.term_counts WITH (security_barrier) AS
@@ -25,11 +26,16 @@ CREATE VIEW nbsql.term_counts WITH (security_barrier) AS
     GROUP BY term, label HAVING sum(documents) <> 0) c
   WHERE m.name NOT IN (SELECT model FROM nbsql._attached_sources WHERE NOT is_readable);
 
+-- Changes to access go one at a time, so that each sees the last, and because two GRANTs on one object can fail.
+CREATE FUNCTION nbsql._lock_access() RETURNS void LANGUAGE sql AS $$
+  SELECT pg_advisory_xact_lock(nbsql._settings_lock(0) - 1)
+$$;
+
 -- Row-level security rules out COPY for every role but the owner, so it stays off until there is both something to
 -- hide and someone to hide it from.
 CREATE FUNCTION nbsql._guard_documents() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  PERFORM pg_advisory_xact_lock(nbsql._settings_lock(0) - 1);
+  PERFORM nbsql._lock_access();
   IF EXISTS (SELECT FROM nbsql._attachments) AND EXISTS (
     SELECT FROM pg_class, aclexplode(relacl) acl
     WHERE oid = 'nbsql.documents'::regclass AND NOT relrowsecurity AND acl.grantee <> relowner
@@ -65,14 +71,15 @@ BEGIN
     RAISE 'role % owns nbsql, and so has all access', role USING ERRCODE = 'NB003';
   END IF;
   PERFORM nbsql._require_fresh_snapshots('grant_access');
+  PERFORM nbsql._lock_access();
   PERFORM nbsql._revoke_all('PUBLIC');  -- a restore without privileges leaves functions open to all
   PERFORM nbsql._revoke_all(role::text);
   IF level >= 2 THEN
     EXECUTE format($statements$
       GRANT USAGE ON SCHEMA nbsql TO %1$s;
       GRANT SELECT ON nbsql.models, nbsql.classes, nbsql.alembic_version TO %1$s;
-      GRANT EXECUTE ON FUNCTION nbsql.classify, nbsql.scores, nbsql.explain, nbsql.tokens, nbsql._predict, nbsql._status,
-        nbsql._vocabulary TO %1$s
+      GRANT EXECUTE ON FUNCTION nbsql.classify, nbsql.scores, nbsql.explain, nbsql.tokens, nbsql._predict,
+        nbsql._status, nbsql._vocabulary TO %1$s
       $statements$, role);
   END IF;
   IF level >= 3 THEN
@@ -80,9 +87,9 @@ BEGIN
       GRANT SELECT, INSERT, UPDATE, DELETE ON nbsql.documents TO %1$s;
       GRANT SELECT ON nbsql.term_counts, nbsql._attached_sources TO %1$s;
       GRANT EXECUTE ON FUNCTION
-        nbsql.create_model, nbsql._wait_to_fold, nbsql._attached_table, nbsql._trigger_name, nbsql._cells_of, nbsql._split,
-        nbsql._copies, nbsql._leave_one_out, nbsql._features, nbsql._tuning_state, nbsql._save_fit, nbsql._save_alpha,
-        nbsql._rename_offset TO %1$s
+        nbsql.create_model, nbsql._wait_to_fold, nbsql._attached_table, nbsql._trigger_name, nbsql._cells_of,
+        nbsql._split, nbsql._copies, nbsql._leave_one_out, nbsql._features, nbsql._tuning_state, nbsql._save_fit,
+        nbsql._save_alpha, nbsql._rename_offset TO %1$s
       $statements$, role);
   END IF;
   IF level >= 4 THEN

@@ -30,8 +30,8 @@ BEGIN
   END LOOP;
 
   FOREACH name IN ARRAY '{
-    classify, scores, create_model, drop_model, detach, grant_access, _forget_everything, _wait_to_fold, _copies, _save_fit,
-    _save_alpha, _rename_offset, _keep_private
+    classify, scores, create_model, drop_model, detach, grant_access, _forget_everything, _wait_to_fold, _copies,
+    _save_fit, _save_alpha, _rename_offset, _keep_private
   }'::text[] LOOP
     EXECUTE format('ALTER FUNCTION nbsql.%I %s', name, everywhere);
   END LOOP;
