@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from nbsql.batching import even_batches
+from nbsql.batching import batches_of
 from nbsql.database.session import Session
 from nbsql.errors import NbsqlError
 from nbsql.models import Model
@@ -56,8 +56,8 @@ def predict[T](
     def score(session: Session, batch: list[T]) -> Iterator[tuple[T, Prediction]]:
         return zip(batch, _score(session, model, list(map(text_of, batch)), min_probability, top), strict=True)
 
-    workers = model.database.workers
-    batches = even_batches(items, size_of, most=MOST_PER_BATCH, least=LEAST_PER_BATCH, workers=workers)
+    shares = [1] * model.database.workers
+    batches = batches_of(items, size_of, most=MOST_PER_BATCH, least=LEAST_PER_BATCH, shares=shares)
     for scored in model.database.map(score, batches):
         yield from scored
 

@@ -8,7 +8,7 @@ RETURNS TABLE (fingerprint bigint, keys text[], bytes int) LANGUAGE plpgsql STAB
 BEGIN
   RETURN QUERY
   SELECT fingerprint, array_agg(key), min(bytes)
-  FROM (SELECT key, hashtextextended(array_to_string(nbsql._split(_tokens), ' '), 0) AS fingerprint,
+  FROM (SELECT key, hashtextextended(btrim(coalesce(_tokens, '')), 0) AS fingerprint,
                coalesce(octet_length(_tokens), 0) AS bytes
         FROM nbsql.documents WHERE model = model_name OFFSET 0) document
   WHERE fingerprint > after OR after IS NULL
@@ -32,7 +32,7 @@ BEGIN
     SELECT array_agg(d.key), array_agg(d.label), min(d.tokens) INTO keys, labels, tokens
     FROM (SELECT key, label, _tokens AS tokens, first_value(_tokens) OVER () AS first
           FROM nbsql.documents WHERE model = m.name AND key = ANY (ARRAY(SELECT jsonb_array_elements_text(key_set)))) d
-    WHERE d.tokens = d.first OR nbsql._split(d.tokens) = nbsql._split(d.first);
+    WHERE btrim(d.tokens) = btrim(d.first);
     CONTINUE WHEN keys IS NULL;
 
     text_terms := nbsql._terms_of(m, tokens);

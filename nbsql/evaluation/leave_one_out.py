@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from nbsql.batching import even_batches
+from nbsql.batching import batches_of
 from nbsql.database.session import Session
 from nbsql.models import Model
 
@@ -44,8 +44,8 @@ def all_copies(model: Model, page_size: int = PAGE_SIZE) -> Iterator[Copies]:
 
 def over_batches[R](model: Model, copies: Iterable[Copies], work: Callable[[Session, str], R]) -> Iterator[R]:
     """Calls `work` with sets of keys, in the form that the SQL functions take."""
-    workers = model.database.workers
-    batches = even_batches(copies, lambda c: c.size, most=MOST_PER_BATCH, least=LEAST_PER_BATCH, workers=workers)
+    shares = [1] * model.database.workers
+    batches = batches_of(copies, lambda c: c.size, most=MOST_PER_BATCH, least=LEAST_PER_BATCH, shares=shares)
     return model.database.map(work, (json.dumps([c.keys for c in batch]) for batch in batches))
 
 

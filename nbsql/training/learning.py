@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from nbsql import limits
-from nbsql.batching import even_batches
+from nbsql.batching import batches_of
 from nbsql.database.session import Session
 from nbsql.errors import SourceError
 from nbsql.models import Model, Settings, State
@@ -14,12 +14,11 @@ from nbsql.training.ledger import Ledger
 from nbsql.training.storing import Document, Origin, Outcome, store
 lazy from nbsql.tuning import Tuning
 
-# The fewer the batches, the fewer times a common term's row is rewritten. Sizes are in characters.
-MOST_PER_BATCH = 6_000_000
+# The fewer the batches, the fewer times a common term's row is rewritten. Sizes are in bytes of our own memory.
+MOST_PER_BATCH = 14_000_000
 LEAST_PER_BATCH = 50_000
-SIZE_PER_DOCUMENT = 200
-# Folding is one at a time, so more writers would only queue.
-MOST_WRITERS = 2
+# Folding is one at a time, so a third writer would only queue. The first folds while the second is still counting.
+WRITERS_SHARES = (0.4, 0.6)
 PROBLEMS_KEPT = 1000
 
 
@@ -68,18 +67,18 @@ class Learner:
 
     def learn(self, records: Iterable[Record], on_batch: Callable[[], None] = lambda: None) -> None:
         database = self.model.database
-        batches = even_batches(
+        batches = batches_of(
             self._documents(records),
-            lambda document: len(document.text) + SIZE_PER_DOCUMENT,
+            Document.size,
             most=MOST_PER_BATCH,
             least=LEAST_PER_BATCH,
-            workers=min(database.workers, MOST_WRITERS),
+            shares=WRITERS_SHARES[: database.workers],
         )
         if self.dry_run and not self.state.exists:
             self.report.added = sum(map(len, batches))
         else:
             batches = self._once_model_exists(batches)
-            for _ in database.map(self._store, batches, on_commit=self._count, workers=MOST_WRITERS):
+            for _ in database.map(self._store, batches, on_commit=self._count, workers=len(WRITERS_SHARES)):
                 on_batch()
         self.report.new_model = not self.state.exists and self.report.added > 0
 

@@ -1,10 +1,12 @@
 """Stores a batch of documents, changing only what has to change."""
 
 import json
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from nbsql.batching import batches_of
 from nbsql.database.session import Row, Session
 from nbsql.errors import SourceError
 from nbsql.training.identity import SPACES
@@ -13,6 +15,8 @@ type Outcome = Literal["added", "unchanged", "corrected", "updated"]
 
 # A larger batch waits its turn to fold, so that it never leaves a backlog for readers to add up.
 LARGE_BATCH = 50
+BYTES_PER_STATEMENT = 2_000_000
+BYTES_BESIDE_TEXT = 300
 
 
 class Document(NamedTuple):
@@ -21,6 +25,9 @@ class Document(NamedTuple):
     text: str
     place: str
     has_own_key: bool
+
+    def size(self) -> int:
+        return sys.getsizeof(self.text) + BYTES_BESIDE_TEXT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +43,20 @@ class Origin:
 
 
 def store(session: Session, model: str, origin: Origin, batch: list[Document], *, dry_run: bool) -> Counter[Outcome]:
-    batch = sorted(batch)  # one order for all writers, so that two imports of one file cannot deadlock
+    # By label, so that each statement's counts add up well, and in one order for all writers, so that two imports of
+    # one file cannot deadlock.
+    batch.sort(key=lambda document: (document.label, document.key))
+    outcomes: Counter[Outcome] = Counter()
+    for documents in batches_of(batch, Document.size, most=BYTES_PER_STATEMENT):
+        outcomes += _store_some(session, model, origin, documents, dry_run=dry_run)
+    if outcomes.total() - outcomes["unchanged"] > LARGE_BATCH and not dry_run:
+        session.run("wait_to_fold", model=model)
+    return outcomes
+
+
+def _store_some(
+    session: Session, model: str, origin: Origin, batch: list[Document], *, dry_run: bool
+) -> Counter[Outcome]:
     rows = session.rows(
         "stored_documents", model=model, keys=[d.key for d in batch], with_text=any(d.has_own_key for d in batch)
     )
@@ -69,8 +89,6 @@ def store(session: Session, model: str, origin: Origin, batch: list[Document], *
         columns = map(list, zip(*changes, strict=True))
         names = ("keys", "labels", "texts", "sources", "listings")
         session.run("update_documents", model=model, **dict(zip(names, columns, strict=True)))
-    if len(new) + len(changes) > LARGE_BATCH:
-        session.run("wait_to_fold", model=model)
     return outcomes
 
 

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nbsql.batching import even_batches
+from nbsql.batching import batches_of
 from nbsql.errors import NbsqlError, SourceError
 from nbsql.models import Model, Settings
 from nbsql.progress import Progress
@@ -84,7 +84,7 @@ def restore(model: Model, path: str | os.PathLike[str], *, replace: bool, progre
         session.run("create_model", model=model.name, **asdict(header["settings"]))
         count = 0
         documents = _documents(path, lines)
-        for batch in even_batches(documents, len, most=BYTES_PER_BATCH, least=BYTES_PER_BATCH, workers=1):
+        for batch in batches_of(documents, len, most=BYTES_PER_BATCH):
             count += session.run("restore_documents", model=model.name, documents=f"[{','.join(batch)}]")
             progress("Restoring", count, None)
         if header["fit"]:
