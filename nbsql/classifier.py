@@ -120,6 +120,7 @@ class Classifier:
 
     def attach(self, table: str, *, body: str = "body", label: str = "label", confirmed: str | None = None) -> None:
         """Learn from a table's rows, now and as they change. `body` names one column, or several with commas."""
+        self._progress("Learning", 0, None)
         self._database.install()
         with self._database.writing() as session:
             session.run("attach", model=self.model, table=table, body=body, label=label, confirmed=confirmed)
@@ -198,10 +199,12 @@ class Classifier:
 
     def verify(self, limit: int | None = None) -> list[Difference]:
         """How the counts differ from a recount, and the documents from attached tables. Empty when all is well."""
+        self._progress("Recounting", 0, None)
         return models.verify(self._model, limit)
 
     def rebuild(self, settings: Settings | None = None) -> None:
         """Recount from the documents, with any new settings."""
+        self._progress("Recounting", 0, None)
         self._model.run("rebuild", **asdict(settings or Settings()))
 
     def export(self, path: File) -> int:

@@ -77,6 +77,7 @@ def predict_source(
         min_probability=min_probability,
         top=top,
     )
+    progress("Classifying", 0, None)
     for done, ((record, fraction), prediction) in enumerate(pairs, 1):
         progress("Classifying", done, fraction)
         yield record, prediction

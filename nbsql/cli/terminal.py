@@ -3,7 +3,6 @@
 import logging
 import re
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 lazy import dataclasses
@@ -11,16 +10,15 @@ lazy import json
 
 lazy import rich.box
 lazy import rich.console
-lazy import rich.progress
 lazy import rich.table
 lazy import rich.text
 
+from nbsql.cli.progress_bar import Bar
 from nbsql.database.urls import redact
 from nbsql.progress import Progress, silent
 
 # Control characters, and those that break lines or reverse the direction of what follows.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-QUIET_SECONDS = 0.5
 PIPED_WIDTH = 10_000
 
 _hide_progress: list[Callable[[], None]] = []
@@ -92,51 +90,12 @@ def show_log_messages() -> None:
     logger.handlers = [_Messages()]
 
 
-class _Bar:
-    """Appears only once a job has taken a while, and makes way for any output."""
-
-    def __init__(self) -> None:
-        self._display: rich.progress.Progress | None = None
-        self._activity = ""
-        self._started = self._shown = time.monotonic()
-
-    def __call__(self, activity: str, documents: int, fraction: float | None) -> None:
-        now = time.monotonic()
-        if activity != self._activity:
-            self.hide()
-            self._activity, self._started = activity, self._shown
-        if now - self._shown < (0.1 if self._display else QUIET_SECONDS):
-            return
-        self._shown = now
-        if self._display is None:
-            self._display = rich.progress.Progress(
-                rich.progress.TextColumn("{task.description}", markup=False),
-                rich.progress.BarColumn(),
-                rich.progress.TextColumn("{task.fields[figures]}"),
-                console=rich.console.Console(stderr=True),
-                transient=True,
-                redirect_stdout=False,
-            )
-            self._display.add_task(printable(activity), total=None, figures="")
-            self._display.start()
-        elapsed = now - self._started
-        figures = f"{documents:,} documents, {documents / elapsed:,.0f}/s" if documents else ""
-        if fraction:
-            figures += f", {elapsed * max(1 - fraction, 0) / fraction:,.0f} s left"
-        self._display.update(self._display.task_ids[0], total=fraction and 1, completed=fraction or 0, figures=figures)
-
-    def hide(self) -> None:
-        if self._display:
-            self._display.stop()
-        self._display, self._shown = None, time.monotonic()
-
-
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield silent
         return
-    bar = _Bar()
+    bar = Bar()
     _hide_progress.append(bar.hide)
     try:
         yield bar

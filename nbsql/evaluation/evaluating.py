@@ -107,6 +107,7 @@ def strongest_terms(model: Model, count: int) -> dict[str, list[str]]:
 
 def _all_verdicts(model: Model, activity: str, progress: Progress) -> Iterator[Verdict]:
     total = model.trained_state().documents
+    progress(activity, 0, None)
     for done, verdict in enumerate(verdicts(model, all_copies(model)), 1):
         progress(activity, done, done / total)
         yield verdict

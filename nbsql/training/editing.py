@@ -36,7 +36,7 @@ def remove(model: Model, selection: Selection) -> int:
     with model.database.writing() as session:
         source = _stored_source(session, model, selection.source)
         for keys in _selected(session, model, selection, source):
-            if source:
+            if source is not None:
                 removed += session.value("unlist_documents", model=model.name, source=source, keys=keys)
             else:
                 removed += session.run("delete_documents", model=model.name, keys=keys)

@@ -67,13 +67,12 @@ def import_source(
         learner = Learner(
             model, state, origin, report, ledger, options.allow_case_variants, reading.skip_bad, options.dry_run
         )
-        activity = f"Learning {source.name}"
 
         def show_progress() -> None:
             done, fraction = report.changed + report.unchanged, source.fraction_read()
-            progress(activity, done, fraction and fraction * done / max(report.read, 1))
+            progress("Learning", done, fraction and fraction * done / max(report.read, 1))
 
-        progress(activity, 0, None)
+        progress("Learning", 0, None)
         try:
             learner.learn(_keeping_examples(source, report), show_progress)
         except (NbsqlError, KeyboardInterrupt) as error:

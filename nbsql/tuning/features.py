@@ -51,6 +51,7 @@ def fetch_features(
         return session.rows("features", model=model.name, key_sets=key_sets)
 
     text = 0
+    progress("Tuning", 0, None)
     for batch in over_batches(model, sample, fetch):
         for own_labels, class_labels, raw in batch:
             if class_labels is not None:
