@@ -69,9 +69,8 @@ def _time_features(bench: Bench, training: Documents, test: Documents) -> dict[s
         }
         times |= {job: median_seconds(*work) for job, work in one_at_a_time.items()}
 
-    query(
-        "DROP TABLE IF EXISTS own; CREATE TABLE own AS SELECT key, label, body FROM nbsql.documents WHERE model = 'restored'"
-    )
+    query("DROP TABLE IF EXISTS own")
+    query("CREATE TABLE own AS SELECT key, label, body FROM nbsql.documents WHERE model = 'restored'")
     query("ALTER TABLE own ADD PRIMARY KEY (key)")
     times["SQL `attach`"] = seconds(query, "SELECT nbsql.attach('own', model => 'attached')")
     return {job: duration(took) for job, took in times.items()} | {"On disk, a document": f"{size // SIZE:,} B"}

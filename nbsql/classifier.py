@@ -12,12 +12,13 @@ from nbsql.models import Difference, Model, ModelSummary, Settings, Status
 from nbsql.predictions import Explanation, Prediction
 from nbsql.progress import Progress, silent
 from nbsql.sources import clean_text
-lazy from nbsql import tuning
 lazy from nbsql.evaluation import evaluating, html
 lazy from nbsql.evaluation.metrics import Evaluation
 lazy from nbsql.sources import ReadOptions, Record, Source
 lazy from nbsql.training import adding, editing, importing, transfer
 lazy from nbsql.training.learning import Learned
+lazy from nbsql.tuning import tuner
+lazy from nbsql.tuning_result import Tuning
 
 type File = str | os.PathLike[str]
 
@@ -171,15 +172,15 @@ class Classifier:
         """The stored documents most likely to be mislabelled, worst first."""
         return evaluating.audit(self._model, limit, self._progress)
 
-    def tune(self) -> tuning.Tuning:
+    def tune(self) -> Tuning:
         """Fit the weighted method's coefficients, or another method's alpha, to the stored documents."""
-        return tuning.tune(self._model, self._progress)
+        return tuner.tune(self._model, self._progress)
 
-    def tune_if_due(self) -> tuning.Tuning | None:
+    def tune_if_due(self) -> Tuning | None:
         """What `add` and `import_source` do by themselves. Never inside an application's transaction."""
         if self._database.is_joined or not self._model.state_or_new().reason_to_tune:
             return None
-        return tuning.tune_automatically(self._model, self._progress)
+        return tuner.tune_automatically(self._model, self._progress)
 
     # Managing
 

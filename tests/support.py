@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -20,6 +21,13 @@ def with_database(url, name):
     return url.replace("/postgres?", f"/{name}?")
 
 
+def schema_of(server, url):
+    """The nbsql schema's definition, less what depends on the server that it was first installed on."""
+    dump = subprocess.check_output([server.bin / "pg_dump", "--schema-only", "--schema=nbsql", url], text=True)
+    varying = re.compile(r"restrict |CREATE COLLATION|SET COMPRESSION")
+    return [line for line in dump.splitlines() if line and not varying.search(line)]
+
+
 def made_up_documents(count, classes=3, seed=0, words=12, signal=0.25):
     """(text, label) pairs in which a share of the words, the signal, lean towards the label."""
     choose = random.Random(seed)
@@ -27,7 +35,8 @@ def made_up_documents(count, classes=3, seed=0, words=12, signal=0.25):
     for _ in range(count):
         label = min(choose.randrange(classes), choose.randrange(classes + 2))
         numbers = [
-            int(choose.paretovariate(0.7)) + (40 * label if choose.random() < signal else 40 * choose.randrange(classes))
+            int(choose.paretovariate(0.7))
+            + (40 * label if choose.random() < signal else 40 * choose.randrange(classes))
             for _ in range(choose.randint(words // 2, words * 2))
         ]
         documents.append((" ".join(f"w{number}" for number in numbers), f"c{label}"))

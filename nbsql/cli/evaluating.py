@@ -12,7 +12,7 @@ from nbsql.cli.options import AsJson, using
 from nbsql.cli.terminal import counted, excerpt, say, show, show_json, show_table
 from nbsql.evaluation.metrics import Evaluation
 from nbsql.sources import ReadOptions
-from nbsql.tuning import Figures, Tuning
+from nbsql.tuning_result import Figures, Tuning
 
 WIDEST_MATRIX = 20
 CONFUSIONS_SHOWN = 20

@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 lazy import dataclasses
 lazy import json
 
@@ -39,6 +39,8 @@ def counted(number: int, noun: str) -> str:
 
 def say(message: str) -> None:
     _clear()
+    with suppress(OSError):
+        sys.stdout.flush()  # keeps the order when both go to one place
     print(*map(printable, redact(message).split("\n")), sep="\n", file=sys.stderr)
 
 

@@ -12,7 +12,7 @@ from nbsql.models import Model, Settings, State
 from nbsql.sources import Record
 from nbsql.training.ledger import Ledger
 from nbsql.training.storing import Document, Origin, Outcome, store
-lazy from nbsql.tuning import Tuning
+from nbsql.tuning_result import Tuning
 
 # The fewer the batches, the fewer times a common term's row is rewritten. Sizes are in bytes of our own memory.
 MOST_PER_BATCH = 14_000_000

@@ -9,7 +9,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
 from nbsql.tuning.features import GATES, KINDS, Features, Floats
-from nbsql.tuning.result import Figures
+from nbsql.tuning_result import Figures
 
 PULL = 2.0
 MOST_ITERATIONS = 150

@@ -71,7 +71,7 @@ def test_leave_one_out_does_not_let_copies_give_each_other_away(nb):
 
 def test_audit_puts_the_wrong_labels_first(nb, sql):
     documents = made_up_documents(150, classes=2, signal=0.8)
-    flipped = {text: label for text, label in documents[:5]}
+    flipped = dict(documents[:5])
     nb.add_many((text, {"c0": "c1", "c1": "c0"}[label] if text in flipped else label) for text, label in documents)
     suspects = nb.audit(5)
     assert {suspect.text: suspect.suggested for suspect in suspects} == flipped

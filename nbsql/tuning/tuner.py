@@ -8,7 +8,7 @@ from nbsql.errors import NbsqlError
 from nbsql.evaluation.leave_one_out import Copies, all_copies, verdicts
 from nbsql.models import Model, State
 from nbsql.progress import Progress
-from nbsql.tuning.result import Figures, Tuning
+from nbsql.tuning_result import Figures, Tuning
 lazy from nbsql.tuning.features import fetch_features
 lazy from nbsql.tuning.regression import Fit, candidates
 

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Applies the schema when docker-compose.yml first creates its database. The image has no Python, so this runs the
+# baseline migration's files itself; a test checks that the result is what `nbsql db upgrade` makes.
+set -euo pipefail
+
+{
+  echo "CREATE SCHEMA nbsql;"
+  echo "CREATE TABLE nbsql.alembic_version (version_num varchar(32) CONSTRAINT alembic_version_pkc PRIMARY KEY);"
+  cat "$NBSQL_SQL_FOLDER"/*.sql
+  echo "INSERT INTO nbsql.alembic_version VALUES ('0001');"
+} | psql --quiet --no-psqlrc --single-transaction --set ON_ERROR_STOP=1 --file - \
+  --username "$POSTGRES_USER" --dbname "$POSTGRES_DB"

@@ -1,0 +1,55 @@
+"""The built package, away from the checkout, and the other ways that the schema gets installed."""
+
+import os
+import subprocess
+import sys
+import tarfile
+import zipfile
+
+import psycopg
+from hatchling.builders.sdist import SdistBuilder
+from hatchling.builders.wheel import WheelBuilder
+
+from tests.support import ROOT, schema_of
+
+
+def test_a_wheel_built_from_the_sdist_does_the_main_job_with_no_other_step(tmp_path, server):
+    [sdist] = SdistBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with tarfile.open(sdist) as archive:
+        archive.extractall(tmp_path / "source", filter="data")
+    [source] = (tmp_path / "source").iterdir()
+    [wheel] = WheelBuilder(str(source)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "installed")
+        assert {"nbsql/py.typed", "nbsql/evaluation/report.html"} <= set(archive.namelist())
+    environment = os.environ | {"NBSQL_HOME": str(tmp_path / "a home"), "PYTHONPATH": str(tmp_path / "installed")}
+
+    def run(*command):
+        return subprocess.check_output(command, env=environment, cwd=tmp_path, text=True).strip()
+
+    nbsql = (sys.executable, "-m", "nbsql")
+    assert run(sys.executable, "-c", "import nbsql; print(nbsql.__file__)").startswith(str(tmp_path))
+    (tmp_path / "doc.txt").write_text("government election law")
+    try:
+        run(*nbsql, "add", "--label", "2", "doc.txt")
+        assert run(*nbsql, "classify", "doc.txt") == "2"
+        insert = "INSERT INTO nbsql.documents (label, body) VALUES ('3', 'market trade')"
+        run(server.bin / "psql", "-X", run(*nbsql, "db", "url"), "-c", insert)
+        assert run(*nbsql, "classify", "--text", "market") == "3"
+    finally:
+        run(*nbsql, "db", "stop")
+
+
+def test_the_compose_files_script_installs_the_same_schema(server, url, new_database):
+    other = new_database()
+    environment = {
+        "PATH": f"{server.bin}{os.pathsep}{os.environ['PATH']}",
+        "POSTGRES_USER": "postgres",
+        "POSTGRES_DB": other,
+        "NBSQL_SQL_FOLDER": str(ROOT / "migrations" / "sql"),
+    }
+    subprocess.run([ROOT / "scripts" / "docker-init.sh"], env=environment, check=True)
+    assert schema_of(server, other) == schema_of(server, url)
+    with psycopg.connect(other) as theirs, psycopg.connect(url) as ours:
+        query = "TABLE nbsql.alembic_version"
+        assert theirs.execute(query).fetchall() == ours.execute(query).fetchall()
