@@ -60,6 +60,8 @@ def using(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Calla
 
 @contextmanager
 def classifier(db: DatabaseUrl = None, model: ModelName = None) -> Iterator[Classifier]:
+    if "" in (db, model):  # an unset shell variable must not mean the default
+        raise typer.BadParameter("--db and --model cannot be empty")
     with terminal.showing_progress() as progress, Classifier(db, model or "default", progress=progress) as nb:
         try:
             yield nb
