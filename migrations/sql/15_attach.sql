@@ -14,17 +14,15 @@ DECLARE
   changed  boolean;
   gone     tid[];
 BEGIN
-  -- A partition keeps its triggers when it is detached.
-  IF NOT EXISTS (
-    SELECT FROM pg_trigger
-    WHERE tgrelid IN (root, TG_RELID) AND tgname = nbsql._trigger_name(TG_ARGV[0]::int, 'truncate')
-  ) THEN
-    RETURN NULL;
-  END IF;
   SELECT * INTO a FROM nbsql._attachments WHERE attachment_id = TG_ARGV[0]::int AND key_columns IS NOT NULL;
   IF NOT FOUND AND current_setting('transaction_isolation') <> 'read committed' THEN
     RAISE 'table % was attached after this transaction began', root USING ERRCODE = 'serialization_failure';
-  ELSIF NOT FOUND THEN
+  END IF;
+  -- A partition keeps its triggers when it is detached.
+  IF NOT FOUND OR NOT EXISTS (
+    SELECT FROM pg_trigger
+    WHERE tgrelid IN (root, TG_RELID) AND tgname = nbsql._trigger_name(a.attachment_id, 'truncate')
+  ) THEN
     RETURN NULL;
   END IF;
   followed := nbsql._follow_renames(a, root);

@@ -6,12 +6,13 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from nbsql.batching import batches_of
-from nbsql.errors import NbsqlError, SourceError
+from nbsql.errors import DatabaseError, NbsqlError, SourceError
 from nbsql.models import Model, Settings
 from nbsql.progress import Progress
 
@@ -20,6 +21,8 @@ VERSION = 1
 DOCUMENT_FIELDS = ("key", "label", "text", "source", "listings")
 BYTES_PER_BATCH = 4_000_000
 LONGEST_LINE = 128 * 2**20
+# The classes of SQLSTATE for malformed values and broken constraints.
+BAD_DATA = ("22", "23")
 
 
 def export(model: Model, path: str | os.PathLike[str], progress: Progress) -> int:
@@ -76,7 +79,7 @@ def restore(model: Model, path: str | os.PathLike[str], *, replace: bool, progre
     lines = _read_lines(path)
     header = _header(path, lines)
     model.database.install()
-    with model.database.writing() as session:
+    with _blaming_bad_data_on(path), model.database.writing() as session:
         if session.value("model_exists", model=model.name):
             if not replace:
                 raise NbsqlError(f'Model "{model.name}" already exists: restore under another name, or replace it.')
@@ -93,6 +96,17 @@ def restore(model: Model, path: str | os.PathLike[str], *, replace: bool, progre
             session.run("restore_attached_sources", model=model.name, sources=header["attached_sources"])
         session.run("wait_to_fold", model=model.name)
     return count
+
+
+@contextmanager
+def _blaming_bad_data_on(path: str | os.PathLike[str]) -> Iterator[None]:
+    """The server parses the documents, so it meets damage before gzip reaches its checksum."""
+    try:
+        yield
+    except DatabaseError as error:
+        if (error.sqlstate or "").startswith(BAD_DATA):
+            raise _not_an_export(path) from error
+        raise
 
 
 def _read_lines(path: str | os.PathLike[str]) -> Iterator[str]:
