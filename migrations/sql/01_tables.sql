@@ -73,6 +73,7 @@ CREATE TABLE nbsql._pending (
   terms          text[] COLLATE "C",
   term_documents int[],
   term_masses    bigint[],
+  shard          int,  -- only in a model's first import
   PRIMARY KEY (model_id, batch_id, part)
 ) WITH (
   autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500, vacuum_truncate = off,

@@ -54,7 +54,8 @@ CREATE FUNCTION nbsql._add_to_class(totals nbsql._totals, label text, documents 
 RETURNS nbsql._totals LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
   at int := coalesce(
-    array_position(totals.labels, label COLLATE "C"), array_position(totals.labels, NULL), cardinality(totals.labels) + 1);
+    array_position(totals.labels, label COLLATE "C"), array_position(totals.labels, NULL),
+    cardinality(totals.labels) + 1);
 BEGIN
   totals.labels[at] := label;
   totals.documents[at] := coalesce(totals.documents[at], 0) + documents;

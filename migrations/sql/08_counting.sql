@@ -73,8 +73,13 @@ END $$;
 -- reading one is no read of a table.
 CREATE FUNCTION nbsql._append(change nbsql._pending) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-  batch bigint[] := nullif(current_setting('nbsql.open_batch', true), '');
+  batch  bigint[] := nullif(current_setting('nbsql.open_batch', true), '');
+  shards int := nullif(current_setting('nbsql.shards', true), '');
 BEGIN
+  IF shards > 1 THEN
+    PERFORM nbsql._append_in_shards(change, shards);
+    RETURN;
+  END IF;
   IF batch[1] IS DISTINCT FROM change.model_id THEN
     batch := ARRAY[change.model_id, nextval('nbsql._batch_ids'), 0];
     PERFORM nbsql._queue_fold(change.model_id, batch[2], NULL);

@@ -5,8 +5,10 @@
 -- upserts, and reads by ctid the rows that it has just written; neither takes such a lock.
 
 -- Advisory locks, in the range 'nb' x 65536: slot 0 is the right to fold, the others guard rows of _handovers.
+CREATE FUNCTION nbsql._fold_locks() RETURNS int LANGUAGE sql IMMUTABLE AS $$ SELECT x'6e620000'::int $$;
+
 CREATE FUNCTION nbsql._try_lock(model_id int, slot int) RETURNS boolean LANGUAGE sql AS $$
-  SELECT pg_try_advisory_xact_lock(x'6e620000'::int + slot, model_id % 1024)
+  SELECT pg_try_advisory_xact_lock(nbsql._fold_locks() + slot, model_id % 1024)
 $$;
 
 CREATE FUNCTION nbsql._hand_over(model int, batch bigint) RETURNS void LANGUAGE plpgsql AS $$
@@ -69,40 +71,16 @@ BEGIN
   END LOOP;
 END $$;
 
--- The caller holds the right to fold.
-CREATE FUNCTION nbsql._fold(model int, own_batch bigint) RETURNS void LANGUAGE plpgsql AS $$
+-- Moves some pending rows' cells into _terms and deletes the rows. Returns by how many rows _terms grew.
+CREATE FUNCTION nbsql._fold_terms(model int, labels text[], taken tid[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-  may_search boolean := current_setting('transaction_isolation') <> 'serializable';
-  totals     nbsql._totals;
-  batches    bigint[];
-  taken      tid[];
-  emptied    tid[];
-  added      bigint;
-  change     record;
+  added   bigint;
+  emptied tid[];
 BEGIN
-  -- Raises serialization_failure if anyone has folded since our snapshot.
-  INSERT INTO nbsql._totals AS t (model_id) VALUES (model)
-  ON CONFLICT (model_id) DO UPDATE SET vocabulary = t.vocabulary RETURNING * INTO totals;
-
-  IF may_search THEN
-    DELETE FROM nbsql._handovers WHERE model_id = model AND nbsql._try_lock(model, slot);
-    taken := ARRAY(SELECT ctid FROM nbsql._pending WHERE model_id = model);
-  ELSE
-    SELECT * INTO totals.handover_span, batches FROM nbsql._take_handovers(model, totals.handover_span);
-    taken := ARRAY(SELECT nbsql._find_batch(model, batch) FROM unnest(batches || own_batch) batch);
-  END IF;
-
-  FOR change IN
-    SELECT label, nbsql._sum(documents) AS documents, nbsql._sum(mass) AS mass, nbsql._sum(pairs) AS pairs
-    FROM nbsql._pending WHERE ctid = ANY (taken) AND label IS NOT NULL GROUP BY label
-  LOOP
-    totals := nbsql._add_to_class(totals, change.label, change.documents, change.mass, change.pairs);
-  END LOOP;
-
   WITH cell AS (
     SELECT term, class_id, sum(documents)::int AS documents, nbsql._sum(mass) AS mass
     FROM (SELECT class_id, unnest(terms) AS term, unnest(term_documents) AS documents, unnest(term_masses) AS mass
-          FROM (SELECT array_position(totals.labels, label) AS class_id, *
+          FROM (SELECT array_position(labels, label) AS class_id, *
                 FROM nbsql._pending WHERE ctid = ANY (taken) OFFSET 0) part) c
     GROUP BY term, class_id HAVING sum(documents) <> 0 OR nbsql._sum(mass) <> 0
   ), by_term AS (
@@ -123,14 +101,45 @@ BEGIN
     DELETE FROM nbsql._terms WHERE ctid = ANY (emptied);
   END IF;
   DELETE FROM nbsql._pending WHERE ctid = ANY (taken);
+  RETURN added - coalesce(cardinality(emptied), 0);
+END $$;
+
+-- The caller holds the right to fold.
+CREATE FUNCTION nbsql._fold(model int, own_batch bigint, leave_shards boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  may_search boolean := current_setting('transaction_isolation') <> 'serializable';
+  totals     nbsql._totals;
+  batches    bigint[];
+  taken      tid[];
+  change     record;
+BEGIN
+  -- Raises serialization_failure if anyone has folded since our snapshot.
+  INSERT INTO nbsql._totals AS t (model_id) VALUES (model)
+  ON CONFLICT (model_id) DO UPDATE SET vocabulary = t.vocabulary RETURNING * INTO totals;
+
+  IF may_search THEN
+    DELETE FROM nbsql._handovers WHERE model_id = model AND nbsql._try_lock(model, slot);
+    taken := ARRAY(SELECT ctid FROM nbsql._pending WHERE model_id = model AND (shard IS NULL OR NOT leave_shards));
+  ELSE
+    SELECT * INTO totals.handover_span, batches FROM nbsql._take_handovers(model, totals.handover_span);
+    taken := ARRAY(SELECT nbsql._find_batch(model, batch) FROM unnest(batches || own_batch) batch);
+  END IF;
+
+  FOR change IN
+    SELECT label, nbsql._sum(documents) AS documents, nbsql._sum(mass) AS mass, nbsql._sum(pairs) AS pairs
+    FROM nbsql._pending WHERE ctid = ANY (taken) AND label IS NOT NULL GROUP BY label
+  LOOP
+    totals := nbsql._add_to_class(totals, change.label, change.documents, change.mass, change.pairs);
+  END LOOP;
+
+  totals.vocabulary := totals.vocabulary + nbsql._fold_terms(model, totals.labels, taken);
 
   -- Only when nothing was left pending is a class without documents sure to have no cells.
-  IF may_search THEN
+  IF may_search AND NOT leave_shards THEN
     FOR at IN 1 .. cardinality(totals.labels) * (0 = ANY (totals.documents))::int LOOP
       totals.labels[at] := CASE WHEN totals.documents[at] <> 0 THEN totals.labels[at] END;
     END LOOP;
   END IF;
-  totals.vocabulary := totals.vocabulary + added - coalesce(cardinality(emptied), 0);
   INSERT INTO nbsql._totals (model_id) VALUES (model)
   ON CONFLICT (model_id) DO UPDATE SET (vocabulary, labels, documents, masses, pairs, handover_span) =
     (totals.vocabulary, totals.labels, totals.documents, totals.masses, totals.pairs, totals.handover_span);
@@ -180,7 +189,7 @@ BEGIN
   BEGIN
     -- The short wait keeps writers from outrunning the fold, which would slow scoring down.
     IF nbsql._await_fold_lock(NEW.model_id, statement_timestamp() + interval '25 ms') THEN
-      PERFORM nbsql._fold(NEW.model_id, NEW.batch_id);
+      PERFORM nbsql._fold(NEW.model_id, NEW.batch_id, leave_shards => false);
       folded := true;
     END IF;
   EXCEPTION

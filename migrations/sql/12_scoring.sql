@@ -18,7 +18,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
   ), live AS (
     SELECT term, coalesce((changed).classes, classes) AS classes, coalesce((changed).masses, masses) AS masses
     FROM (SELECT term, classes, masses,
-                 CASE WHEN change.term IS NOT NULL THEN nbsql._add_cells((classes, documents, masses), cells) END AS changed
+                 CASE WHEN change.term IS NOT NULL
+                      THEN nbsql._add_cells((classes, documents, masses), cells) END AS changed
           FROM folded FULL JOIN change USING (term) OFFSET 0) both_sides
   ), weighed AS (
     SELECT term, CASE method WHEN 'weighted' THEN nbsql._kind(term) END AS kind, classes, f.*
@@ -29,12 +30,14 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
            THEN a1 + (a2 + a5 * brevity + a6 * earliness) * root + a3 * focus + a4 * backed_focus ELSE 1 END,
          CASE method WHEN 'weighted'
            THEN b1 + (b2 + b5 * brevity + b6 * earliness) * root + b3 * focus + b4 * backed_focus ELSE 1 END,
-         coalesce(base, CASE method WHEN 'complement' THEN -ln(s.alpha) ELSE 0 END), kind, root, focus, backed_focus, brevity, earliness
+         coalesce(base, CASE method WHEN 'complement' THEN -ln(s.alpha) ELSE 0 END),
+         kind, root, focus, backed_focus, brevity, earliness
   FROM (SELECT *, nbsql._earliness(opening, term) AS earliness
         FROM (SELECT t.ordinality::int AS text_no, unnest(t.terms) COLLATE "C" AS term, unnest(t.amounts) AS amount
               FROM unnest(texts) WITH ORDINALITY t) posting
         LEFT JOIN weighed USING (term)
-        LEFT JOIN (SELECT * FROM nbsql._gatings(s.coefficients, texts) WHERE method = 'weighted') g USING (text_no, kind)
+        LEFT JOIN (SELECT * FROM nbsql._gatings(s.coefficients, texts) WHERE method = 'weighted') g
+          USING (text_no, kind)
         WHERE classes IS NOT NULL OR (method <> 'weighted' AND s.keeps_unseen) OFFSET 0) posting
 $$;
 
@@ -46,7 +49,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
   WHERE bias IS NOT NULL
 $$;
 
--- Every class of every text, best first.
+-- Every class of one text, best first.
 CREATE TYPE nbsql._ranking AS (text_no int, known_terms int, labels text[], probabilities float8[], scores float8[]);
 
 CREATE FUNCTION nbsql._rank(method text, s nbsql._scorer, texts nbsql._terms_of_text[]) RETURNS SETOF nbsql._ranking
@@ -123,7 +126,8 @@ BEGIN
   IF min_probability NOT BETWEEN 0 AND 1 THEN
     RAISE 'min_probability must be from 0 to 1, not %', min_probability USING ERRCODE = 'NB003';
   END IF;
-  RETURN (SELECT labels[1] FROM nbsql._predict(ARRAY[body], model) WHERE probabilities[1] >= coalesce(min_probability, 0));
+  RETURN (SELECT labels[1] FROM nbsql._predict(ARRAY[body], model)
+          WHERE probabilities[1] >= coalesce(min_probability, 0));
 END $$;
 
 CREATE FUNCTION nbsql.explain(body text, model text DEFAULT 'default')

@@ -39,7 +39,7 @@ BEGIN
     imagined := ARRAY(
       SELECT ROW(0, m.model_id, 0, -copies, -copies * text_terms.mass, -copies * text_terms.pairs, label,
                  text_terms.terms, array_fill(-copies::int, ARRAY[cardinality(text_terms.terms)]),
-                 ARRAY(SELECT -copies * unnest(text_terms.amounts)))::nbsql._pending
+                 ARRAY(SELECT -copies * unnest(text_terms.amounts)), NULL)::nbsql._pending
       FROM (SELECT label, count(*) AS copies FROM unnest(labels) label GROUP BY label) class);
 
     IF m.method = 'weighted' THEN

@@ -89,7 +89,7 @@ BEGIN
       GRANT EXECUTE ON FUNCTION
         nbsql.create_model, nbsql._wait_to_fold, nbsql._attached_table, nbsql._trigger_name, nbsql._cells_of,
         nbsql._split, nbsql._copies, nbsql._leave_one_out, nbsql._features, nbsql._tuning_state, nbsql._save_fit,
-        nbsql._save_alpha, nbsql._rename_offset TO %1$s
+        nbsql._save_alpha, nbsql._rename_offset, nbsql._fold_now, nbsql._fold_shard TO %1$s
       $statements$, role);
   END IF;
   IF level >= 4 THEN

@@ -21,7 +21,9 @@ BEGIN
     EXECUTE format('ALTER FUNCTION nbsql.%I %s %s', name, everywhere, fixed_plans);
   END LOOP;
 
-  FOREACH name IN ARRAY '{tokens, _tokenize_document, _fold_at_commit, _delete_documents}'::text[] LOOP
+  FOREACH name IN ARRAY '{
+    tokens, _tokenize_document, _fold_at_commit, _fold_now, _fold_shard, _delete_documents
+  }'::text[] LOOP
     EXECUTE format('ALTER FUNCTION nbsql.%I %s %s', name, everywhere, index_probes);
   END LOOP;
 
@@ -38,4 +40,4 @@ BEGIN
 END $$;
 
 -- Sorting groups a fold's cells by term and puts them in index order in one go.
-ALTER FUNCTION nbsql._fold SET enable_hashagg = off SET enable_sort = on;
+ALTER FUNCTION nbsql._fold_terms SET enable_hashagg = off SET enable_sort = on;

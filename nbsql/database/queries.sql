@@ -36,7 +36,8 @@ SELECT nbsql.drop_model(%(model)s)
 -- name: list_models
 SELECT m.name, to_jsonb(m) - 'name', c.documents, c.classes
 FROM nbsql.models m, LATERAL (
-  SELECT coalesce(sum(documents), 0)::bigint AS documents, count(*) AS classes FROM nbsql.classes WHERE model = m.name) c
+  SELECT coalesce(sum(documents), 0)::bigint AS documents, count(*) AS classes
+  FROM nbsql.classes WHERE model = m.name) c
 ORDER BY m.name
 
 -- name: model_exists
@@ -96,7 +97,8 @@ FROM unnest(%(keys)b::text[]) wanted (key),
 
 -- name: insert_documents
 INSERT INTO nbsql.documents (model, key, label, body, source, _listings)
-SELECT %(model)s, key, label, body, %(source)s, CASE WHEN %(listed)s THEN jsonb_build_object(%(source)s::text, label) END
+SELECT %(model)s, key, label, body, %(source)s,
+       CASE WHEN %(listed)s THEN jsonb_build_object(%(source)s::text, label) END
 FROM unnest(%(keys)b::text[], %(labels)b::text[], %(texts)b::text[]) d (key, label, body)
 ON CONFLICT (model, key) DO NOTHING
 
@@ -108,6 +110,15 @@ SET label = coalesce(new.label, d.label), body = coalesce(new.body, d.body), sou
 FROM unnest(%(keys)b::text[], %(labels)b::text[], %(texts)b::text[], %(sources)b::text[], %(listings)b::text[])
      new (key, label, body, source, listings)
 WHERE d.model = %(model)s AND d.key = new.key
+
+-- name: commit_in_shards
+SELECT set_config('nbsql.shards', %(shards)s::text, true)
+
+-- name: fold_now
+SELECT nbsql._fold_now(%(model)s, %(leave_shards)s)
+
+-- name: fold_shard
+SELECT nbsql._fold_shard(%(model)s, %(shard)s::int)
 
 -- name: wait_to_fold
 SELECT nbsql._wait_to_fold(%(model)s)
@@ -195,7 +206,8 @@ WHERE digest = ANY (%(digests)b::bytea[])
 WITH class AS (SELECT label, documents::float8 FROM nbsql.classes WHERE model = %(model)s),
 rates AS (
   SELECT label, term, count / documents AS rate,
-         (sum(count) OVER (PARTITION BY term) - count + 1) / ((SELECT sum(documents) FROM class) - documents + 1) AS others
+         (sum(count) OVER (PARTITION BY term) - count + 1)
+           / ((SELECT sum(documents) FROM class) - documents + 1) AS others
   FROM nbsql.term_counts JOIN class USING (label) WHERE model = %(model)s AND (count > 1 OR documents < 10)
 )
 SELECT label, array_agg(term ORDER BY place)

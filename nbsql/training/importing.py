@@ -82,6 +82,8 @@ def import_source(
         if not report.labels:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.skipped.items()) or "no rows"
             raise SourceError(f"{source.name}: there is nothing to learn ({reasons}); read as {source.description}")
+        if state.exists and not (options.dry_run or model.database.is_joined):
+            model.run("fold_now", leave_shards=False)  # whatever an interrupted import left pending
         if name and state.exists:
             _reconcile(model, report, ledger, sync=options.sync and not options.dry_run)
     return report

@@ -13,8 +13,6 @@ from nbsql.training.identity import SPACES
 
 type Outcome = Literal["added", "unchanged", "corrected", "updated"]
 
-# A larger batch waits its turn to fold, so that it never leaves a backlog for readers to add up.
-LARGE_BATCH = 50
 BYTES_PER_STATEMENT = 2_000_000
 BYTES_BESIDE_TEXT = 300
 
@@ -49,8 +47,6 @@ def store(session: Session, model: str, origin: Origin, batch: list[Document], *
     outcomes: Counter[Outcome] = Counter()
     for documents in batches_of(batch, Document.size, most=BYTES_PER_STATEMENT):
         outcomes += _store_some(session, model, origin, documents, dry_run=dry_run)
-    if outcomes.total() - outcomes["unchanged"] > LARGE_BATCH and not dry_run:
-        session.run("wait_to_fold", model=model)
     return outcomes
 
 

@@ -1,7 +1,7 @@
 """Runs the manual's examples, each page in order on a database of its own.
 
-In a `console` block, the lines after a `$ command` are its output. A `text` block right after a `sql` block is what psql
-prints. A `pycon` block is a doctest. "..." stands for anything.
+In a `console` block, the lines after a `$ command` are its output. A `text` block right after a `sql` block is what
+psql prints. A `pycon` block is a doctest. "..." stands for anything.
 """
 
 import doctest

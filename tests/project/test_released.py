@@ -35,8 +35,10 @@ def test_a_released_dump_upgrades_to_todays_schema_with_the_same_scores(release,
     assert schema_of(server, restored) == schema_of(server, url), "a change to migrations/sql needs a migration"
     sql = connect(restored)
     expected = json.loads((release / "expected.json").read_text())
-    sql("INSERT INTO tickets VALUES (100, 'still followed', 'later')")
-    assert sql.classes("attached")["later"] == 1
+    with sql.connection.transaction(force_rollback=True):
+        sql("INSERT INTO tickets VALUES (100, 'still followed', 'later')")
+        assert sql.classes("attached")["later"] == 1
+    sql("SELECT nbsql.detach('tickets', 'attached')")
     for model in expected:
         assert_whole(sql, model, expected[model])
 
