@@ -59,7 +59,10 @@ class Classifier:
     ) -> Learned:
         """Learn one text. The same text or key again changes nothing, or corrects the label."""
         example = (text, label) if key is None else (text, label, key)
-        return self.add_many([example], source=source, tune=tune, allow_case_variants=allow_case_variants)
+        report = self.add_many([example], source=source, tune=tune, allow_case_variants=allow_case_variants)
+        if report.corrected and key is None:
+            report.corrected += adding.correct_repeats(self._model, text, label)
+        return report
 
     def add_many(
         self,
@@ -133,13 +136,13 @@ class Classifier:
     # Classifying
 
     def classify(self, text: str | None, *, min_probability: float = 0) -> Prediction:
-        return predictions.predict_one(self._model, text, min_probability)
+        return predictions.predict_one(self._model, _text(text), min_probability)
 
     def classify_many(self, texts: Iterable[str | None], *, min_probability: float = 0) -> list[Prediction]:
         """In order, and much quicker than one at a time."""
         if isinstance(texts, str):
             raise TypeError("classify_many takes several texts; use classify for one")
-        pairs = predictions.predict(self._model, texts, lambda text: text, min_probability=min_probability)
+        pairs = predictions.predict(self._model, texts, _text, min_probability=min_probability)
         return [prediction for _, prediction in pairs]
 
     def classify_source(
@@ -215,3 +218,9 @@ class Classifier:
     def restore(self, path: File, *, replace: bool = False) -> int:
         """Make this model from an exported one. Returns the number of documents."""
         return transfer.restore(self._model, path, replace=replace, progress=self._progress)
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    raise TypeError(f"a text to classify must be a string or None, not {type(value).__name__}")

@@ -67,7 +67,8 @@ class Model:
 
     def untrained(self) -> UntrainedModelError:
         return UntrainedModelError(
-            f'Model "{self.name}" has no documents: add some with `nbsql add --label LABEL FILE` or `nbsql import`.'
+            f'Model "{self.name}" has no documents: add some with `nbsql add --label LABEL FILE` or `nbsql import`, '
+            "or name another with --model."
         )
 
     def unreadable(self) -> NbsqlError:

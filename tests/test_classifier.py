@@ -71,6 +71,8 @@ def test_repeats_given_together_all_count_once(nb):
     for _ in range(2):
         nb.add_many([("same", "a"), ("same", "a"), ("same", "b")])
     assert nb.status().classes == {"a": 2, "b": 1}
+    assert nb.add("same", "c").corrected == 3
+    assert nb.status().classes == {"c": 3}
 
 
 @pytest.mark.parametrize("ending", ["commit", "rollback"])
@@ -109,3 +111,10 @@ def test_an_explanation_adds_up_to_the_winners_lead(nb, sql):
     assert (found.label, found.runner_up) == ("2", "3")
     assert found.terms["election"] > 0 > found.terms["market"]
     assert sum(found.by_word().values()) == pytest.approx(scores["2"] - scores["3"])
+
+
+def test_arguments_of_the_wrong_type_are_refused(nb):
+    nb.add("text", "label")
+    for call, argument in [(nb.add_many, ["ab"]), (nb.classify, ["a"]), (nb.classify_many, [float("nan")])]:
+        with pytest.raises(TypeError, match=r"not (str|list|float)"):
+            call(argument)

@@ -13,7 +13,8 @@ CREATE TYPE nbsql._scorer AS (
   keeps_unseen boolean,
   unit         float8,    -- the mean amount of a (document, term) pair
   labels       text[],
-  biases       float8[],  -- NULL where there is no class
+  priors       float8[],  -- NULL where there is no class
+  offsets      float8[],  -- fitted to texts with known terms, so added only to those: bias = prior + offset
   scales       float8[],
   sizes        float8[],
   smallness    float8[],
@@ -88,10 +89,10 @@ BEGIN
   SELECT
     array_agg(CASE
       WHEN documents <= 0 THEN NULL
-      WHEN m.prior = 'learned'
-        THEN s.prior_weight * ln(documents / all_documents) + coalesce((fit.offsets -> label)::float8, 0)
+      WHEN m.prior = 'learned' THEN s.prior_weight * ln(documents / all_documents)
       WHEN m.method = 'complement' THEN 0
       ELSE -ln(classes) END),
+    array_agg(coalesce((fit.offsets -> label)::float8, 0)),
     array_agg(sqrt(smallness) / (m.alpha * coalesce(s.unit, 1))),
     array_agg(CASE m.method
       WHEN 'weighted' THEN ln(least(smallness, size_cap))
@@ -99,7 +100,7 @@ BEGIN
       WHEN 'complement' THEN ln(all_mass - mass + smoothing)
       WHEN 'presence' THEN ln(m.alpha / (documents + 2 * m.alpha)) END),
     array_agg(smallness)
-  INTO s.biases, s.scales, s.sizes, s.smallness
+  INTO s.priors, s.offsets, s.scales, s.sizes, s.smallness
   FROM (SELECT *, coalesce(mean_mass / nullif(mass, 0), 1) AS smallness
         FROM (SELECT unnest(totals.labels), unnest(totals.documents)::float8, unnest(totals.masses)::float8)
              class (label, documents, mass)) class;

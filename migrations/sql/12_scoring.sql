@@ -41,12 +41,13 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         WHERE classes IS NOT NULL OR (method <> 'weighted' AND s.keeps_unseen) OFFSET 0) posting
 $$;
 
-CREATE FUNCTION nbsql._classes_of(s nbsql._scorer) RETURNS TABLE (class_id int, label text, bias float8, size float8)
+CREATE FUNCTION nbsql._classes_of(s nbsql._scorer)
+RETURNS TABLE (class_id int, label text, prior float8, fitted_offset float8, size float8)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
   SELECT *
-  FROM (SELECT generate_series(1, cardinality(s.labels)), unnest(s.labels), unnest(s.biases), unnest(s.sizes))
-       class (class_id, label, bias, size)
-  WHERE bias IS NOT NULL
+  FROM (SELECT generate_series(1, cardinality(s.labels)), unnest(s.labels), unnest(s.priors), unnest(s.offsets),
+               unnest(s.sizes)) class (class_id, label, prior, fitted_offset, size)
+  WHERE prior IS NOT NULL
 $$;
 
 -- Every class of one text, best first.
@@ -66,7 +67,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     FROM posting GROUP BY text_no
   ), scored AS (
     SELECT text_no, label, known_terms,
-           bias + coalesce(evidence, 0) + coalesce(pull * size + base, 0) AS score
+           prior + coalesce(evidence, 0) + coalesce(fitted_offset + pull * size + base, 0) AS score
     FROM generate_series(1, cardinality(texts)) text_no
     CROSS JOIN nbsql._classes_of(s)
     LEFT JOIN by_text USING (text_no)
@@ -140,12 +141,13 @@ DECLARE
   texts nbsql._terms_of_text[] := ARRAY[nbsql._terms_of(m, nbsql._tokenize(m, body))];
 BEGIN
   RETURN QUERY
+  WITH posting AS MATERIALIZED (SELECT * FROM nbsql._postings(m.method, s, texts))
   SELECT * FROM (
-    SELECT label, NULL AS term, bias FROM nbsql._classes_of(s)
+    SELECT label, NULL AS term, prior + fitted_offset * (EXISTS (SELECT FROM posting))::int FROM nbsql._classes_of(s)
     UNION ALL
     SELECT label, nbsql._readable(term),
            amount * (weight * coalesce(evidence[array_position(classes, class_id)], 0) + pull * size + base)
-    FROM (SELECT * FROM nbsql._postings(m.method, s, texts) OFFSET 0) posting, nbsql._classes_of(s)
+    FROM posting, nbsql._classes_of(s)
   ) part
   ORDER BY label COLLATE "C", term COLLATE "C" NULLS FIRST;
 END $$;

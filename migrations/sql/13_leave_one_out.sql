@@ -107,7 +107,6 @@ DECLARE
 BEGIN
   RETURN jsonb_build_object(
     'sizes', (SELECT jsonb_object_agg(label, size) FROM nbsql._classes_of(s)),
-    'biases', (SELECT jsonb_object_agg(label, bias) FROM nbsql._classes_of(s)),
     'entropy_now', s.entropy_now,
     'fit', to_jsonb(nbsql._fit_of(m.model_id)) - 'model_id' || jsonb_build_object('most_entropy', s.most_entropy),
     'default', to_jsonb(nbsql._default_fit()));

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -11,6 +12,7 @@ import typer
 from typer import Option
 
 from nbsql.cli import terminal
+from nbsql.errors import SourceError
 lazy from nbsql.classifier import Classifier
 lazy from nbsql.models import Settings
 lazy from nbsql.sources import ReadOptions, read_document
@@ -119,7 +121,10 @@ def documents(files: list[str] | None, text: str | None, encoding: str | None) -
     elif not files and (sys.stdin is None or sys.stdin.isatty()):
         raise typer.BadParameter("give a file, --text, or a document on stdin")
     else:
-        yield from ((path, read_document(path, encoding=encoding)) for path in files or ["-"])
+        for path in files or ["-"]:
+            if " " in path and not os.path.lexists(path):
+                raise SourceError(f"{path}: no such file; for a text, use --text")
+            yield path, read_document(path, encoding=encoding)
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -213,10 +213,14 @@ def _summarise(path: str, report: Imported, *, dry_run: bool, sync: bool) -> Non
     say(f"Read {counted(report.read, 'row')} from {'stdin' if path == '-' else path} ({report.description}).")
     say(f"{'A dry run, which changed nothing. It would be: ' if dry_run else ''}{_outcomes(counts)}.")
     if report.missing:
-        fate = f"{report.removed:,} removed" if sync and not dry_run else "--sync removes them"
+        fate = f"{report.removed:,} removed" if sync and not dry_run else "--sync would remove them"
         say(f"No longer in the file: {counted(report.missing, 'document')}; {fate}.")
         for label, text in report.missing_examples:
             say(f"  {label}: {excerpt(text)}")
+        if more := report.missing - len(report.missing_examples):
+            say(f"  and {more:,} more")
+    if report.new_model and len(report.labels) == 1:
+        say("All of it has one label, which the model will give to everything until it learns another.")
 
 
 def _tune_if_due(nb: Classifier) -> None:

@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Protocol
 
 import psycopg
@@ -44,10 +44,11 @@ class Pooled:
                 self.close()  # whatever broke this one has probably broken the others
 
     def close(self) -> None:
-        while not self._idle.empty():
-            connection = self._idle.get()
-            self._open.discard(connection)
-            connection.close()
+        with suppress(queue.Empty):
+            while True:
+                connection = self._idle.get_nowait()
+                self._open.discard(connection)
+                connection.close()
 
     def _take(self) -> Connection:
         try:

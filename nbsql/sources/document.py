@@ -27,7 +27,7 @@ def read_document(path: str | os.PathLike[str], *, encoding: str | None = None) 
         try:
             stream = open_stream(name, resources)
         except IsADirectoryError:
-            raise Malformed(f"a folder {_COLLECTION}") from None
+            raise Malformed(f"a folder {_COLLECTION}, or name its files: {name.rstrip('/')}/*") from None
         return document_text(stream, encoding, refuse_unnamed_tables=True)
 
 

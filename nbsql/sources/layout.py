@@ -77,10 +77,13 @@ class Layout:
 
         tops = {folder[0] for folder in self._folders if folder}
         if not tops and not self._mailboxes:
-            raise request.refusal("it has no folder for each label; make some, or use `nbsql add --label`")
+            raise request.refusal(
+                "it has no folder for each label; make some, or use `nbsql add --label LABEL FOLDER/*`"
+            )
         below = Counter(name for _, name in {folder[:2] for folder in self._folders if len(folder) > 1})
         shared = [name for name, count in below.items() if count > 1 and name not in _MAILDIR and not name[0].isdigit()]
-        are_splits = {"train", "training"} & (names := {top.lower() for top in tops}) and len(names & _SPLITS) > 1
+        names = {top.lower() for top in tops}
+        are_splits = {"train", "training"} & names and len(names & _SPLITS) >= min(len(names), 2)
         if shared or are_splits:
             raise request.refusal(
                 f"its top folders look like parts of a data set, not labels; {use} {_one_of(tops)}, {_OVERRIDE}"

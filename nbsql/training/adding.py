@@ -7,6 +7,7 @@ from nbsql import limits
 from nbsql.errors import NbsqlError
 from nbsql.models import Model
 from nbsql.sources import Record, clean_text
+from nbsql.training.identity import digest
 from nbsql.training.learning import Learned, Learner
 from nbsql.training.ledger import Ledger
 from nbsql.training.storing import Origin
@@ -24,9 +25,18 @@ def add(model: Model, examples: Iterable[Example], *, source: str | None, allow_
     return report
 
 
+def correct_repeats(model: Model, text: str, label: str) -> int:
+    """A correction of a text is meant for all the repeats of it that a source brought."""
+    with model.database.writing() as session:
+        return session.run("correct_repeats", model=model.name, digest=digest(clean_text(text)).hex(), label=str(label))
+
+
 def _records(examples: Iterable[Example], source: str | None) -> Iterator[Record]:
-    for number, (text, label, *key) in enumerate(examples, 1):
+    for number, example in enumerate(examples, 1):
         place = source or f"document {number}"
+        if not isinstance(example, tuple | list) or len(example) not in (2, 3):
+            raise TypeError(f"{place}: expected (text, label) or (text, label, key), not {type(example).__name__}")
+        text, label, *key = example
         if not isinstance(text, str) or not isinstance(label, str | int) or isinstance(label, bool):
             raise TypeError(f"{place}: the text and the label must be strings")
         if len(text) > limits.DOCUMENT_BYTES:

@@ -30,6 +30,8 @@ class Features:
     """By text, class and coefficient."""
     gates: Floats
     """By text and coefficient."""
+    has_known_terms: Floats
+    """By text: 1 or 0."""
     texts: NDArray[np.intp]
     """By sampled document: its text. Copies share one."""
     truth: NDArray[np.intp]
@@ -74,6 +76,7 @@ def fetch_features(
         is_uniform=state.settings.prior == "uniform",
         evidence=by_class[:, :gates_place],
         gates=by_class[:, gates_place].astype(float),
+        has_known_terms=by_class[:, gates_place].any(axis=1).astype(float),
         texts=np.array(texts),
         truth=np.array(truth),
     )

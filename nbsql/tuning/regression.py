@@ -46,7 +46,7 @@ class Fit:
     def scores(self, f: Features) -> Floats:
         """By text and class."""
         evidence = f.evidence @ self.coefficients[:PER_SIDE].astype(np.float32)
-        biases = 0 if f.is_uniform else self.prior_weight * _log_prior(f) + self.offsets
+        biases = 0 if f.is_uniform else self.prior_weight * _log_prior(f) + np.outer(f.has_known_terms, self.offsets)
         scores: Floats = evidence + np.outer(f.gates @ self.coefficients[PER_SIDE:], f.sizes) + biases
         return scores
 
@@ -108,7 +108,7 @@ def _regress(f: Features, default: Fit) -> Fit:
         phantom = f.gates @ fit.coefficients[PER_SIDE:] * sizes[-1] + phantom_bias
         log_probabilities = log_softmax(np.column_stack([fit.scores(f), phantom]), axis=1)
         errors = weights * np.exp(log_probabilities) - targets
-        by_class = errors[:, :-1].sum(0) * (not f.is_uniform)
+        by_class = f.has_known_terms @ errors[:, :-1] * (not f.is_uniform)
         by_class -= by_class.sum() * prior
         by_evidence = (errors[:, None, :-1].astype(np.float32) @ f.evidence).sum((0, 1), dtype=float)
         gradient = np.concatenate([by_evidence, errors @ sizes @ f.gates, [by_class @ log_prior], by_class])

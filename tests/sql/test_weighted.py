@@ -38,7 +38,8 @@ def reference_scores(text, fit):
 
     terms, count = terms_of(text.split())
     opening = f" {' '.join(text.split()[:40])} "
-    scores = {c: fit["prior_weight"] * log(n / len(TRAINING)) + fit["offsets"].get(c, 0) for c, n in documents.items()}
+    offsets = fit["offsets"] if terms & mass.keys() else {}
+    scores = {c: fit["prior_weight"] * log(n / len(TRAINING)) + offsets.get(c, 0) for c, n in documents.items()}
     for kind, term in terms & mass.keys():
         cells = mass[kind, term]
         spread = [cell * smallness[label] for label, cell in cells.items()]
