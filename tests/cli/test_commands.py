@@ -158,7 +158,11 @@ def test_control_characters_never_reach_the_terminal(cli, sql):
 
 
 def start(cli, *arguments, **streams):
-    return subprocess.Popen([*NBSQL, *arguments], env=os.environ | cli.environment, **streams)
+    def as_in_a_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test run in the background inherits "ignore"
+
+    command = [*NBSQL, *arguments]
+    return subprocess.Popen(command, env=os.environ | cli.environment, preexec_fn=as_in_a_terminal, **streams)
 
 
 def test_a_closed_pipe_is_quiet(cli, trained):
