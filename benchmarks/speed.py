@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from functools import partial
 
-from benchmarks.bench import Bench, corpus_file, duration, heading, load, median_seconds, row, seconds
+from benchmarks.bench import Bench, corpus_file, duration, heading, load, row, seconds
 from benchmarks.peers import Born, FastText, River, ScikitLearn, Svm, accuracy
 
 METHODS = ("multinomial", "weighted")
@@ -86,7 +86,8 @@ def _whole_commands(bench: Bench, peer: ScikitLearn, text: str) -> dict[str, flo
     jobs = {method: partial(bench.nbsql, "classify", document, "--model", method) for method in METHODS}
     script = [sys.executable, "-c", LOAD_AND_PREDICT, saved, document]
     jobs["scikit-learn NB"] = partial(subprocess.run, script, check=True, capture_output=True)
-    return {name: median_seconds(lambda _, job=job: job(), range(7)) for name, job in jobs.items()}
+    samples = [{name: seconds(job) for name, job in jobs.items()} for _ in range(9)]
+    return {name: statistics.median(sample[name] for sample in samples) for name in jobs}
 
 
 def _report(times: dict[str, dict[str, float]], accuracies: dict[str, float], names: list[str]) -> None:

@@ -40,6 +40,9 @@ $$;
 CREATE FUNCTION nbsql._live_vocabulary(totals nbsql._totals, imagined nbsql._pending[]) RETURNS bigint
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
+  IF imagined IS NULL AND NOT EXISTS (SELECT FROM nbsql._pending WHERE model_id = totals.model_id) THEN
+    RETURN totals.vocabulary;
+  END IF;
   RETURN totals.vocabulary + (
     SELECT coalesce(sum(
       (p.documents + coalesce((SELECT sum(n) FROM (SELECT unnest(f.documents) AS n) n), 0) > 0)::int

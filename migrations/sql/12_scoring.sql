@@ -14,7 +14,10 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     GROUP BY 1
   ), folded AS (
     SELECT term, (nbsql._cells_of(t)).* FROM nbsql._terms t
-    WHERE model_id = s.model_id AND term = ANY (ARRAY(SELECT term FROM wanted))
+    WHERE model_id = s.model_id
+      -- The index scan sorts its array, and hashing out a batch's repeats first is quicker.
+      AND term = ANY (CASE cardinality(texts) WHEN 1 THEN (texts[1]).terms COLLATE "C"
+                      ELSE ARRAY(SELECT DISTINCT term FROM wanted) END)
   ), live AS (
     SELECT term, coalesce((changed).classes, classes) AS classes, coalesce((changed).masses, masses) AS masses
     FROM (SELECT term, classes, masses,
