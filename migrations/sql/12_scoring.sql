@@ -13,11 +13,10 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WHERE (term IN (SELECT term FROM wanted)) IS TRUE
     GROUP BY 1
   ), folded AS (
-    SELECT term, (nbsql._cells_of(t)).* FROM nbsql._terms t
-    WHERE model_id = s.model_id
-      -- The index scan sorts its array, and hashing out a batch's repeats first is quicker.
-      AND term = ANY (CASE cardinality(texts) WHEN 1 THEN (texts[1]).terms COLLATE "C"
-                      ELSE ARRAY(SELECT DISTINCT term FROM wanted) END)
+    SELECT term COLLATE "C", cells.*
+    FROM (SELECT unnest(CASE cardinality(texts) WHEN 1 THEN (texts[1]).terms COLLATE "C"
+                        ELSE ARRAY(SELECT DISTINCT term FROM wanted) END) AS term) each_once,
+         nbsql._folded_cells(s.model_id, term) cells
   ), live AS (
     SELECT term, coalesce((changed).classes, classes) AS classes, coalesce((changed).masses, masses) AS masses
     FROM (SELECT term, classes, masses,
