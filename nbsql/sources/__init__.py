@@ -1,10 +1,10 @@
 """Read documents from files, and write predictions back. Nothing here knows of a database or a terminal.
 
-Bytes pass through `streams` and `decoding`; `formats` picks a reader; readers of tables share `table`.
-Every import is lazy, so that classifying one text file loads none of the readers.
+Bytes pass through `streams` and `decoding`; `formats` picks a reader; the readers are in `tables`, `trees`,
+`mail` and `lines`. Every import is lazy, so that classifying one text file loads none of the readers.
 """
 
-lazy from nbsql.sources.decoding import clean_text
+lazy from nbsql.sources.cleaning import clean_text
 lazy from nbsql.sources.document import read_document
 lazy from nbsql.sources.formats import FORMATS
 lazy from nbsql.sources.output import open_output

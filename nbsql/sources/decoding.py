@@ -1,4 +1,4 @@
-"""Bytes into text that PostgreSQL accepts."""
+"""Bytes into text."""
 
 import codecs
 import itertools
@@ -6,14 +6,11 @@ from collections.abc import Iterable, Iterator
 
 lazy import chardet
 
-from nbsql import limits
 from nbsql.errors import SourceError
+from nbsql.sources.cleaning import OVERLONG_LINE, UNDECODABLE, unify_line_ends
 from nbsql.sources.faults import Malformed
-from nbsql.sources.streams import CHUNK_BYTES, RECORD_BYTES, TOO_LARGE
+from nbsql.sources.streams import CHUNK_BYTES, RECORD_BYTES
 
-# Lone surrogates never come out of a decoder, so they can mark a fault until its record, and its line, are known.
-UNDECODABLE = "\udbfe"
-OVERLONG_LINE = "\udbfd"
 codecs.register_error("nbsql.mark", lambda error: (UNDECODABLE, error.end))
 
 BINARY = "a binary file, not text; save it as plain text first"
@@ -31,36 +28,6 @@ _USUAL_ENCODINGS = """
     cp874 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp932 euc-jp cp949 gb18030 big5
 """
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\b\t\n\v\f\r\x1b"))
-
-
-def clean_text(text: str) -> str:
-    """Replace what PostgreSQL cannot store: NUL with a space, and a lone surrogate with U+FFFD."""
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\0", " ")
-
-
-def unify_line_ends(text: str) -> str:
-    if "\r" not in text:
-        return text
-    # CR CR LF is what a Windows program writes when it translates line ends twice.
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def checked(text: str, limit: int = limits.DOCUMENT_BYTES, too_large: str = TOO_LARGE) -> str:
-    """The text, ready to store, unless it was not decoded whole or is over the limit in UTF-8 bytes."""
-    if not text.isascii():
-        if UNDECODABLE in text:
-            raise Malformed("has bytes that do not fit the file's encoding; correct them, or pass --encoding")
-        if text == OVERLONG_LINE:
-            raise Malformed(too_large)
-    text = unify_line_ends(clean_text(text))
-    if len(text) * 4 > limit and len(text.encode()) > limit:
-        raise Malformed(too_large)
-    return text
 
 
 def check_encoding(encoding: str | None) -> None:

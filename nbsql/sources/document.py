@@ -4,14 +4,15 @@ import itertools
 import os
 from contextlib import ExitStack
 
-from nbsql.sources.decoding import BINARY, Text, check_encoding, checked, clean_text
+from nbsql.sources.cleaning import checked, clean_text
+from nbsql.sources.decoding import BINARY, Text, check_encoding
 from nbsql.sources.faults import Malformed, naming_faults
 from nbsql.sources.formats import SUFFIXES, format_of_bytes, format_of_lines
 from nbsql.sources.streams import Stream, open_stream
-lazy from nbsql.sources.dialects import best_trial
-lazy from nbsql.sources.mail import Mail
+lazy from nbsql.sources.mail.mbox import messages
+lazy from nbsql.sources.mail.message import Mail
 lazy from nbsql.sources.markup import html_to_text
-lazy from nbsql.sources.mbox import messages
+lazy from nbsql.sources.tables.dialects import best_trial
 
 _COLLECTION = (
     "holds many documents, not one; use `nbsql import` to learn them or `nbsql classify --batch` to label them"

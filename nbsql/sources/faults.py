@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from nbsql import limits
 from nbsql.errors import SourceError
+
+TOO_LARGE = f"larger than the limit of {limits.DOCUMENT_BYTES // 2**20} MiB for one document"
 
 
 class Malformed(Exception):

@@ -14,12 +14,12 @@ from pathlib import Path
 lazy import xlsxwriter
 
 from nbsql.errors import SourceError
-from nbsql.sources.cells import TypedCell, to_cell
-from nbsql.sources.decoding import clean_text
+from nbsql.sources.cleaning import clean_text
 from nbsql.sources.faults import Malformed, naming_faults
-from nbsql.sources.profiles import NUMBER
 from nbsql.sources.records import Record
 from nbsql.sources.source import Source
+from nbsql.sources.tables.cells import TypedCell, to_cell
+from nbsql.sources.tables.profiles import NUMBER
 
 type WriteRow = Callable[[Sequence[str], str | None, float | None], None]
 type Writer = Callable[[Path, Source], AbstractContextManager[WriteRow]]

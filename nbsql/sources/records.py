@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from nbsql import limits
 from nbsql.errors import SourceError
-from nbsql.sources.decoding import checked, clean_text
+from nbsql.sources.cleaning import checked, clean_text
 from nbsql.sources.faults import Malformed
 
 _LONG_LABEL = f"the label is longer than the limit of {limits.LABEL_BYTES} bytes; check --label-column"

@@ -12,16 +12,16 @@ from nbsql.sources.faults import naming_faults
 from nbsql.sources.formats import FORMATS, SUFFIXES, format_of_bytes, format_of_lines
 from nbsql.sources.records import Reading, ReadOptions, Record, Request
 from nbsql.sources.streams import Stream, open_stream
-lazy from nbsql.sources.archive import tar_walk, zip_walk
-lazy from nbsql.sources.delimited import is_delimited, read_delimited
-lazy from nbsql.sources.folder import read_folder, read_tree
-lazy from nbsql.sources.json_records import read_json
-lazy from nbsql.sources.layout import Layout
 lazy from nbsql.sources.lines import read_fasttext, read_lines
-lazy from nbsql.sources.listing import format_of_listing, read_listing
-lazy from nbsql.sources.mbox import read_mail
-lazy from nbsql.sources.parquet import read_parquet
-lazy from nbsql.sources.spreadsheet import read_spreadsheet
+lazy from nbsql.sources.mail.mbox import read_mail
+lazy from nbsql.sources.tables.delimited import is_delimited, read_delimited
+lazy from nbsql.sources.tables.json_records import read_json
+lazy from nbsql.sources.tables.parquet import read_parquet
+lazy from nbsql.sources.tables.spreadsheet import read_spreadsheet
+lazy from nbsql.sources.trees.archive import tar_walk, zip_walk
+lazy from nbsql.sources.trees.folder import read_folder, read_tree
+lazy from nbsql.sources.trees.layout import Layout
+lazy from nbsql.sources.trees.listing import format_of_listing, read_listing
 
 
 class Source:

@@ -16,12 +16,11 @@ lazy from typing import IO, Any
 
 from nbsql import limits
 from nbsql.errors import SourceError
-from nbsql.sources.faults import Malformed
+from nbsql.sources.faults import TOO_LARGE, Malformed
 
 CHUNK_BYTES = 2**18
 # A record as stored is larger than its text: escapes, wide encodings, other columns, attachments.
 RECORD_BYTES = 4 * limits.DOCUMENT_BYTES
-TOO_LARGE = f"larger than the limit of {limits.DOCUMENT_BYTES // 2**20} MiB for one document"
 
 # Text compresses about 4 to 1, and a bomb 1,000 to 1.
 FREE_EXPANSION_BYTES = 256 * 2**20

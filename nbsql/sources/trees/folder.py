@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from nbsql.sources.layout import Layout, is_clutter
-from nbsql.sources.members import Opener, member_records
 from nbsql.sources.records import Reading, Record, Request
 from nbsql.sources.streams import open_stream
+from nbsql.sources.trees.layout import Layout, is_clutter
+from nbsql.sources.trees.members import Opener, member_records
 
 type Walk = Callable[[], Iterator[tuple[str, Opener]]]
 """Lists a tree from the start: each file's path within it, and a way to open that file before the next is listed."""

@@ -13,12 +13,12 @@ from python_calamine import (
 )
 
 from nbsql.errors import SourceError
-from nbsql.sources.cells import to_cell
 from nbsql.sources.faults import excerpt
-from nbsql.sources.names import TEXT, fold
 from nbsql.sources.records import Reading, Request
 from nbsql.sources.streams import Stream, check_expansion
-from nbsql.sources.table import Row, Table
+from nbsql.sources.tables.cells import to_cell
+from nbsql.sources.tables.names import TEXT, fold
+from nbsql.sources.tables.table import Row, Table
 
 # Unlike every other format, a sheet is held in memory.
 WORKBOOK_BYTES = 2**30

@@ -3,12 +3,12 @@
 import re
 
 from nbsql.sources.decoding import Text
-from nbsql.sources.dialects import DELIMITERS, Trial, best_trial
-from nbsql.sources.header import wanted_names
-from nbsql.sources.names import TEXT, fold
 from nbsql.sources.records import Reading, Request
-from nbsql.sources.splitting import NO_DELIMITER, split_rows
-from nbsql.sources.table import Table
+from nbsql.sources.tables.dialects import DELIMITERS, Trial, best_trial
+from nbsql.sources.tables.header import wanted_names
+from nbsql.sources.tables.names import TEXT, fold
+from nbsql.sources.tables.splitting import NO_DELIMITER, split_rows
+from nbsql.sources.tables.table import Table
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}

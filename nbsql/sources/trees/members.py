@@ -5,11 +5,11 @@ from contextlib import ExitStack
 
 from nbsql.errors import SourceError
 from nbsql.sources.document import document_text
-from nbsql.sources.faults import Malformed, describe_fault
+from nbsql.sources.faults import TOO_LARGE, Malformed, describe_fault
 from nbsql.sources.formats import format_of_bytes
 from nbsql.sources.records import Record, Request, bad_record, make_record
-from nbsql.sources.streams import TOO_LARGE, Stream
-lazy from nbsql.sources.mbox import messages
+from nbsql.sources.streams import Stream
+lazy from nbsql.sources.mail.mbox import messages
 
 type Opener = Callable[[ExitStack], Stream]
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from nbsql.errors import SourceError
 from nbsql.sources.faults import excerpt
-from nbsql.sources.names import IDENTIFIER, LABEL, TEXT, Role, fold
-from nbsql.sources.profiles import profile_columns
 from nbsql.sources.records import Request
+from nbsql.sources.tables.names import IDENTIFIER, LABEL, TEXT, Role, fold
+from nbsql.sources.tables.profiles import profile_columns
 
 _MOST_LISTED = 40
 

@@ -4,8 +4,8 @@ import itertools
 import re
 from collections import Counter
 
-from nbsql.sources.splitting import NO_DELIMITER, Dialect, split_rows
-lazy from nbsql.sources.names import count_names
+from nbsql.sources.tables.splitting import NO_DELIMITER, Dialect, split_rows
+lazy from nbsql.sources.tables.names import count_names
 
 # In order of preference: a separator that is rare in prose is the less likely to fit by chance.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "vertical bars"}

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator, Mapping
 
-from nbsql.sources.cells import to_cell
 from nbsql.sources.decoding import Text
 from nbsql.sources.faults import Malformed
-from nbsql.sources.json_values import BLANK_LINE, document_values, is_one_value_a_line, line_values
-from nbsql.sources.names import TEXT, fold
 from nbsql.sources.records import Reading, Request
-from nbsql.sources.table import Row, Table
+from nbsql.sources.tables.cells import to_cell
+from nbsql.sources.tables.json_values import BLANK_LINE, document_values, is_one_value_a_line, line_values
+from nbsql.sources.tables.names import TEXT, fold
+from nbsql.sources.tables.table import Row, Table
 
 _MOST_KEYS = 2000
 _MOST_NESTING = 3

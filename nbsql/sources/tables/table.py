@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator
 
-from nbsql.sources.cells import TypedCell, items_of
-from nbsql.sources.columns import Columns
 from nbsql.sources.faults import Malformed
-from nbsql.sources.header import find_start
 from nbsql.sources.records import Reading, Record, Request, bad_record, make_record
+from nbsql.sources.tables.cells import TypedCell, items_of
+from nbsql.sources.tables.columns import Columns
+from nbsql.sources.tables.header import find_start
 
 type Row = tuple[int, list[str] | Malformed]
 """A line or row number, and its cells. No cells at all is padding, which at the table's end is not a row."""

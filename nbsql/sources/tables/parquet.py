@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from nbsql.sources.cells import to_cell
 from nbsql.sources.records import Reading, Request
 from nbsql.sources.streams import Stream, check_expansion
-from nbsql.sources.table import Row, Table
+from nbsql.sources.tables.cells import to_cell
+from nbsql.sources.tables.table import Row, Table
 
 
 def read_parquet(stream: Stream, request: Request) -> Reading:

@@ -5,7 +5,8 @@ import email.policy
 from collections.abc import Iterator
 from email.message import Message
 
-from nbsql.sources.decoding import clean_text, detect_encoding, unify_line_ends
+from nbsql.sources.cleaning import clean_text, unify_line_ends
+from nbsql.sources.decoding import detect_encoding
 lazy from nbsql.sources.markup import html_to_text
 
 _LONGEST_HEADER = 10_000

@@ -7,10 +7,10 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from nbsql.sources.faults import Malformed
-from nbsql.sources.folder import Walk
-from nbsql.sources.layout import is_clutter
-from nbsql.sources.members import Opener
 from nbsql.sources.streams import Stream, check_expansion
+from nbsql.sources.trees.folder import Walk
+from nbsql.sources.trees.layout import is_clutter
+from nbsql.sources.trees.members import Opener
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 

@@ -4,10 +4,11 @@ import io
 import re
 from collections.abc import Iterator
 
+from nbsql.sources.faults import TOO_LARGE
 from nbsql.sources.formats import MBOX_SEPARATOR
-from nbsql.sources.mail import Mail
+from nbsql.sources.mail.message import Mail
 from nbsql.sources.records import Reading, Record, Request, bad_record, make_record
-from nbsql.sources.streams import CHUNK_BYTES, RECORD_BYTES, TOO_LARGE, Stream
+from nbsql.sources.streams import CHUNK_BYTES, RECORD_BYTES, Stream
 
 _COLUMNS = ("path", "message-id", "date", "from", "subject")
 _ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)

@@ -10,8 +10,8 @@ import pyarrow.parquet
 import pytest
 
 from nbsql.errors import SourceError
-from nbsql.sources import json_values
 from nbsql.sources.streams import CHUNK_BYTES
+from nbsql.sources.tables import json_values
 
 type Save = Callable[..., Path]
 type Read = Callable[..., list[tuple[str, str | None]]]

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from nbsql.sources.faults import excerpt
-from nbsql.sources.names import LABEL, TEXT, count_names, fold
-from nbsql.sources.profiles import NUMBER, Profile, count_words, profile_columns
 from nbsql.sources.records import ReadOptions, Request
+from nbsql.sources.tables.names import LABEL, TEXT, count_names, fold
+from nbsql.sources.tables.profiles import NUMBER, Profile, count_words, profile_columns
 
 _MOST_TITLE_ROWS = 30
 

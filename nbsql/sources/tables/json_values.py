@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 
-from nbsql.sources.decoding import OVERLONG_LINE, Text
-from nbsql.sources.faults import Malformed
-from nbsql.sources.streams import RECORD_BYTES, TOO_LARGE
+from nbsql.sources.cleaning import OVERLONG_LINE
+from nbsql.sources.decoding import Text
+from nbsql.sources.faults import TOO_LARGE, Malformed
+from nbsql.sources.streams import RECORD_BYTES
 
 BLANK_LINE = object()
 

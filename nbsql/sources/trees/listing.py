@@ -8,9 +8,9 @@ from pathlib import Path
 
 from nbsql.sources.decoding import Text
 from nbsql.sources.faults import excerpt
-from nbsql.sources.members import member_records
 from nbsql.sources.records import Reading, Record, Request, bad_record, make_record
 from nbsql.sources.streams import Stream, open_stream
+from nbsql.sources.trees.members import member_records
 
 _LONGEST_LINE = 5000
 

@@ -4,9 +4,9 @@ import csv
 from collections import Counter, deque
 from collections.abc import Iterator
 
-from nbsql.sources.decoding import OVERLONG_LINE
-from nbsql.sources.faults import Malformed
-from nbsql.sources.streams import RECORD_BYTES, TOO_LARGE
+from nbsql.sources.cleaning import OVERLONG_LINE
+from nbsql.sources.faults import TOO_LARGE, Malformed
+from nbsql.sources.streams import RECORD_BYTES
 
 # Stands in as the separator of a table with one column. No decoder produces it.
 NO_DELIMITER = "\udbfc"

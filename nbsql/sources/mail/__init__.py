@@ -1,0 +1,1 @@
+"""Mail: one message, and mailboxes of them."""

@@ -1,0 +1,1 @@
+"""A file for each document: in folders, in archives, or named by a list."""
