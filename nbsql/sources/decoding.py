@@ -1,19 +1,16 @@
-"""Bytes into text."""
+"""A stream of bytes as text, in chunks or in lines."""
 
 import codecs
 import itertools
 from collections.abc import Iterable, Iterator
 
-lazy import chardet
-
-from nbsql.errors import SourceError
+from nbsql.sources.charsets import BINARY, detect_encoding, has_many_controls
 from nbsql.sources.cleaning import OVERLONG_LINE, UNDECODABLE, unify_line_ends
 from nbsql.sources.faults import Malformed
 from nbsql.sources.streams import CHUNK_BYTES, RECORD_BYTES
 
-codecs.register_error("nbsql.mark", lambda error: (UNDECODABLE, error.end))
-
-BINARY = "a binary file, not text; save it as plain text first"
+MARK_ERRORS = "nbsql.mark"
+codecs.register_error(MARK_ERRORS, lambda error: (UNDECODABLE, error.end))
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -22,43 +19,10 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-# What Windows, macOS and spreadsheets save. Rarer ones would win short texts by chance, so they need --encoding.
-_USUAL_ENCODINGS = """
-    utf-8 utf-16-le utf-16-be utf-32-le utf-32-be latin-1 mac-roman cp850 cp866 koi8-r koi8-u
-    cp874 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp932 euc-jp cp949 gb18030 big5
-"""
-_CONTROL_BYTES = bytes(set(range(32)) - set(b"\b\t\n\v\f\r\x1b"))
-
-
-def check_encoding(encoding: str | None) -> None:
-    try:
-        "a".encode(encoding or "utf-8")
-    except LookupError, ValueError:
-        raise SourceError(f"unknown encoding {encoding!r}; --encoding takes names such as utf-8 and cp1252") from None
-
-
-def detect_encoding(sample: bytes) -> str | None:
-    """None means binary. chardet takes 100 ms to load, so it is asked only about what is not UTF-8."""
-    if not _has_many_controls(sample):
-        # UTF-8 with a stray byte is still UTF-8: any other reading would garble every accent to save one.
-        text = sample.decode("utf-8", "ignore")
-        if len(sample) - len(text.encode()) <= len(text) - len(text.encode("ascii", "ignore")):
-            return "utf-8"
-        # Only these lines hold evidence, and a stray NUL would pass for UTF-16.
-        sample = b"\n".join(line for line in sample.replace(b"\0", b" ").splitlines() if not line.isascii())
-    return chardet.detect(sample, include_encodings=_USUAL_ENCODINGS.split(), prefer_superset=True, compat_names=False)[
-        "encoding"
-    ]
-
-
-def _has_many_controls(sample: bytes) -> bool:
-    """Too many for text in an 8-bit encoding. NULs get more room, since exports pad with them."""
-    controls = len(sample) - len(sample.translate(None, _CONTROL_BYTES))
-    return controls > len(sample) / 5 or (controls > 3 and controls - sample.count(0) > 3 + len(sample) / 20)
 
 
 class Text:
-    """A stream's text, in chunks or in lines, with every line end a newline."""
+    """Every line end is a newline. A byte-order mark outranks `encoding`."""
 
     def __init__(self, chunks: Iterable[bytes], encoding: str | None) -> None:
         self.encoding = "utf-8"
@@ -68,7 +32,7 @@ class Text:
         self.head_is_all = following is None
         self.chunks = itertools.chain([self.head, following or ""], rest)
         # These two are often pure ASCII, but their words are not there to read.
-        if self.head.startswith(("%PDF-", "{\\rtf")) or _has_many_controls(self.head.encode(errors="replace")):
+        if self.head.startswith(("%PDF-", "{\\rtf")) or has_many_controls(self.head.encode(errors="replace")):
             raise Malformed(BINARY)
 
     def _decode(self, chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
@@ -76,15 +40,14 @@ class Text:
         encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if chunk.startswith(mark)), encoding)
         if encoding is None:
             # ASCII says nothing about the encoding, so the choice waits for the first chunk that does.
-            if not _has_many_controls(chunk):
+            if not has_many_controls(chunk):
                 while chunk and chunk.isascii():
                     yield chunk.decode("ascii")
                     chunk = next(chunks, b"")
             chunk += next(chunks, b"")
-            if (encoding := detect_encoding(chunk)) is None:
-                raise Malformed(BINARY)
+            encoding = detect_encoding(chunk)
         self.encoding = encoding
-        decoder = codecs.getincrementaldecoder(encoding)("nbsql.mark")
+        decoder = codecs.getincrementaldecoder(encoding)(MARK_ERRORS)
         yield from map(decoder.decode, itertools.chain([chunk], chunks))
         yield decoder.decode(b"", final=True)
 

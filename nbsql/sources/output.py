@@ -19,13 +19,12 @@ from nbsql.sources.faults import Malformed, naming_faults
 from nbsql.sources.records import Record
 from nbsql.sources.source import Source
 from nbsql.sources.tables.cells import TypedCell, to_cell
-from nbsql.sources.tables.profiles import NUMBER
+from nbsql.sources.tables.formulas import guarded
+from nbsql.sources.tables.names import PREDICTION_COLUMNS
 
 type WriteRow = Callable[[Sequence[str], str | None, float | None], None]
 type Writer = Callable[[Path, Source], AbstractContextManager[WriteRow]]
 
-_ADDED_COLUMNS = ("predicted_label", "probability")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _EXCEL_DIGITS = 15
 
 
@@ -72,12 +71,12 @@ def open_output(path: str | os.PathLike[str], source: Source) -> Iterator[Output
 
 def _headings(source: Source) -> list[str]:
     """The input's names. Those of an earlier prediction make way for the new one."""
-    return [f"input_{name}" if name in _ADDED_COLUMNS else clean_text(name) for name in source.columns]
+    return [f"input_{name}" if name in PREDICTION_COLUMNS else clean_text(name) for name in source.columns]
 
 
 def _fitted(cells: Sequence[str], headings: list[str]) -> list[str]:
     if any(cells[len(headings) :]):
-        raise Malformed("it has a key that the first records lack, and so no column; write a .jsonl file instead")
+        raise Malformed("it has a column that the first records lack; write a .jsonl file instead")
     return [*cells[: len(headings)], *[""] * (len(headings) - len(cells))]
 
 
@@ -86,15 +85,14 @@ def _delimited_writer(delimiter: str, path: Path, source: Source) -> Iterator[Wr
     headings = _headings(source)
     with path.open("w", encoding="utf-8", newline="") as file:
         rows = csv.writer(file, delimiter=delimiter)
-        rows.writerow(map(_defused, [*headings, *_ADDED_COLUMNS]))
+        rows.writerow(map(_csv_cell, [*headings, *PREDICTION_COLUMNS]))
         yield lambda cells, label, probability: rows.writerow(
-            [*map(_defused, _fitted(cells, headings)), _defused(label or ""), probability]
+            [*map(_csv_cell, _fitted(cells, headings)), _csv_cell(label or ""), probability]
         )
 
 
-def _defused(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first."""
-    return clean_text("'" + cell if cell.startswith(_FORMULA_STARTS) and not NUMBER.fullmatch(cell) else cell)
+def _csv_cell(cell: str) -> str:
+    return guarded(clean_text(cell))
 
 
 @contextmanager
@@ -106,7 +104,7 @@ def _json_lines_writer(path: Path, source: Source) -> Iterator[WriteRow]:
             for number, name in list(enumerate(_headings(source), 1))[len(keys) :]:
                 keys.append(name if name and name not in keys else f"{name or 'column'}_{number}")
         values = (cell.value if isinstance(cell, TypedCell) else cell for cell in cells)
-        row = dict(zip(keys, values, strict=False)) | dict(zip(_ADDED_COLUMNS, (label, probability), strict=True))
+        row = dict(zip(keys, values, strict=False)) | dict(zip(PREDICTION_COLUMNS, (label, probability), strict=True))
         file.write(clean_text(json.dumps(row, ensure_ascii=False, default=str)) + "\n")
 
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -146,7 +144,7 @@ def _workbook_writer(path: Path, source: Source) -> Iterator[WriteRow]:
                     )
             row += 1
 
-        write_cells([*headings, *_ADDED_COLUMNS])
+        write_cells([*headings, *PREDICTION_COLUMNS])
         yield lambda cells, label, probability: write_cells(
             [*_fitted(cells, headings), label or "", to_cell(probability)]
         )

@@ -82,3 +82,11 @@ def test_a_failure_leaves_the_old_output(save: Save, tmp_path: Path, name: str, 
         predict(save("in.csv", content), name)
     assert old.read_text() == "old"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", name]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.jsonl"])
+def test_output_reads_back_as_it_was(save: Save, read: Callable[..., object], name: str) -> None:
+    texts = ["=1+1", "@ann hello", "- a list", "'=kept", "'tis true", "-3", "'-3", "\n=later", 'a "quote"\there']
+    rows = [(text, ["+ve", "-ve"][number % 2]) for number, text in enumerate(texts)]
+    path = save("in.json", json.dumps([{"text": text, "label": label} for text, label in rows]))
+    assert read(predict(path, name)) == rows

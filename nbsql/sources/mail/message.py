@@ -3,10 +3,12 @@
 import email
 import email.policy
 from collections.abc import Iterator
+from contextlib import suppress
 from email.message import Message
 
+from nbsql.sources.charsets import WESTERN, detect_encoding
 from nbsql.sources.cleaning import clean_text, unify_line_ends
-from nbsql.sources.decoding import detect_encoding
+from nbsql.sources.faults import Malformed
 lazy from nbsql.sources.markup import html_to_text
 
 _LONGEST_HEADER = 10_000
@@ -50,8 +52,9 @@ def _texts(part: Message) -> Iterator[str]:
 
 def _decode(data: bytes, charset: str | None) -> str:
     """Mail often declares no charset, or a wrong one, and its recipient cannot correct that."""
-    try:
+    with suppress(LookupError, ValueError):
         # As in browsers, Latin-1 means its Windows superset.
-        return data.decode("cp1252" if charset == "iso-8859-1" else charset or "utf-8")
-    except LookupError, ValueError:
-        return data.decode(detect_encoding(data) or "cp1252", "replace")
+        return data.decode(WESTERN if charset == "iso-8859-1" else charset or "utf-8")
+    with suppress(Malformed):
+        return data.decode(detect_encoding(data), "replace")
+    return data.decode(WESTERN, "replace")

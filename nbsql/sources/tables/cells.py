@@ -4,7 +4,7 @@ import datetime
 import json
 import math
 
-from nbsql.sources.decoding import detect_encoding
+from nbsql.sources.decoding import MARK_ERRORS
 
 
 class TypedCell(str):
@@ -17,7 +17,7 @@ def to_cell(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):
-        return value.decode(detect_encoding(value) or "utf-8", "nbsql.mark")
+        return value.decode(errors=MARK_ERRORS)
     if isinstance(value, float):
         # Spreadsheets keep every number as a float, and pandas writes a missing value as NaN.
         value = None if not math.isfinite(value) else int(value) if value.is_integer() else value

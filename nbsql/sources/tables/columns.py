@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nbsql.errors import SourceError
 from nbsql.sources.faults import excerpt
 from nbsql.sources.records import Request
-from nbsql.sources.tables.names import IDENTIFIER, LABEL, TEXT, Role, fold
+from nbsql.sources.tables.names import HEADING, IDENTIFIER, LABEL, PREDICTION_COLUMNS, TEXT, Role, fold, is_heading_of
 from nbsql.sources.tables.profiles import profile_columns
 
 _MOST_LISTED = 40
@@ -32,6 +32,15 @@ class Columns:
             if profile.filled > (0 if names[index] else len(sample) / 10)
             and not profile.is_serial
             and not (profile.variety == 1 and not profile.is_prose and IDENTIFIER.is_suggested_by(names[index]))
+            and not (names[index] == PREDICTION_COLUMNS[1] and PREDICTION_COLUMNS[0] in names)
+        ]
+        # A `subject` or a `title` may hold a category, such as History or Mrs.
+        self._headings = [
+            index
+            for index, profile in enumerate(self._profiles)
+            if HEADING.is_suggested_by(names[index])
+            and not profile.is_numeric
+            and not (profile.filled >= 5 and profile.has_few_values and profile.words < 1.5)
         ]
         self.text = self.text or self._named(TEXT)
         if self.label is None:
@@ -43,6 +52,8 @@ class Columns:
             raise self._refusal("cannot tell which column holds the text; pass --text-column")
         elif not options.label_column:
             self.label = next((index for index, name in enumerate(names) if fold(name) == LABEL.exact), None)
+        if not options.text_columns:
+            self.text = self._headings_of(self.text[0]) + self.text
 
     def describe(self) -> str:
         roles = ["text from " + " and ".join(map(self._title, self.text))]
@@ -70,20 +81,35 @@ class Columns:
     def _unused(self, indexes: Sequence[int]) -> list[int]:
         return [index for index in indexes if index not in self.text and index != self.label]
 
+    def _rather_than_headings(self, indexes: list[int]) -> list[int]:
+        return [index for index in indexes if index not in self._headings] or indexes
+
+    def _headings_of(self, text: int) -> list[int]:
+        return [
+            index
+            for index in self._unused(self._headings)
+            if index != self.key and is_heading_of(self._names[index], self._names[text])
+        ]
+
     def _named(self, role: Role) -> list[int]:
         """The one column whose name marks it for the role, if there is just one."""
         unused = self._unused(range(len(self._names)))
         if any(fold(self._names[index]) == role.exact for index in unused):
             return [self._find(role.exact)]
-        suggested = [index for index in unused if role.is_suggested_by(self._names[index]) and self._fits(role, index)]
+        suggested = [
+            index
+            for index in unused
+            if role.is_suggested_by(self._names[index]) and index not in self._headings and self._fits(role, index)
+        ]
         return suggested if len(suggested) == 1 else []
 
     def _fits(self, role: Role, index: int) -> bool:
         """An `email` column may hold addresses, and a `target` column sentences."""
         profile = self._profiles[index]
         if role is LABEL:
-            return profile.has_few_values or not profile.is_prose
-        others = (self._profiles[other] for other in self._unused(self._candidates))
+            # A model's guesses must not outrank a column of people's answers, whatever its name.
+            return self._names[index] not in PREDICTION_COLUMNS and (profile.has_few_values or not profile.is_prose)
+        others = (self._profiles[other] for other in self._unused(self._candidates) if other not in self._headings)
         return not profile.is_numeric and not any(
             other.is_prose and other.words > 2 * profile.words for other in others
         )
@@ -96,7 +122,7 @@ class Columns:
             only = self._profiles[unused[0]]
             is_plain = only.is_prose or len(self._names) <= 2 or not (only.is_numeric or only.is_dates)
             return unused if is_plain else []
-        prose = [index for index in unused if self._profiles[index].is_prose]
+        prose = self._rather_than_headings([index for index in unused if self._profiles[index].is_prose])
         if len(prose) > 1:
             prose = [index for index in prose if not self._profiles[index].has_few_values]
         if not prose and len(unused) == 2:
@@ -115,7 +141,7 @@ class Columns:
 
     def _settle_label(self) -> None:
         if self.label is None and self.text:
-            unused = self._unused(self._candidates)
+            unused = self._rather_than_headings(self._unused(self._candidates))
             if len(unused) == 1 and unused[0] != self.key and self._could_be_labels(unused[0], self.text[0]):
                 self.label = unused[0]
         if self.label is None or not self.text:

@@ -5,6 +5,7 @@ import re
 from nbsql.sources.decoding import Text
 from nbsql.sources.records import Reading, Request
 from nbsql.sources.tables.dialects import DELIMITERS, Trial, best_trial
+from nbsql.sources.tables.formulas import unguarded
 from nbsql.sources.tables.header import wanted_names
 from nbsql.sources.tables.names import TEXT, fold
 from nbsql.sources.tables.splitting import NO_DELIMITER, split_rows
@@ -30,7 +31,11 @@ def read_delimited(text: Text, request: Request) -> Reading:
         trial = Trial(head, NO_DELIMITER)
     dialect = trial.dialect
 
-    table = Table(split_rows(lines, dialect, first_line), request, "line")
+    rows = (
+        (number, list(map(unguarded, cells)) if isinstance(cells, list) else cells)
+        for number, cells in split_rows(lines, dialect, first_line)
+    )
+    table = Table(rows, request, "line")
     separator = DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
     form = "one column" if len(table.names) == 1 else f"separated by {separator}"
     kind = "tsv" if dialect.delimiter == "\t" else "csv"

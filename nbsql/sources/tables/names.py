@@ -9,6 +9,11 @@ _TEXT = """
     texte texto testo tekst nachricht inhalt kommentar mensaje mensagem messaggio comentario commentaire contenu
     metin yorum teks текст сообщение отзыв 文本 内容 评论 テキスト 本文 텍스트 내용
 """
+_HEADING = """
+    subject title headline summary
+    betreff titel objet sujet titre asunto assunto oggetto titulo titolo onderwerp konu тема заголовок
+    标题 件名 タイトル 제목
+"""
 _LABEL = """
     label labels class category sentiment target tag topic intent polarity classification
     kategorie klasse categorie categoria classe clase etiqueta etiquette etichetta rotulo kategori kategoria etiket
@@ -43,7 +48,15 @@ class Role:
 
 TEXT = Role("text", _TEXT)
 LABEL = Role("label", _LABEL)
+HEADING = Role("subject", _HEADING)
 IDENTIFIER = Role("id", "id uid uuid guid key no nr number index url link path file filename")
+PREDICTION_COLUMNS = ("predicted_label", "probability")
+"""What `classify --batch --output` adds to a table."""
+
+
+def is_heading_of(heading: str, text: str) -> bool:
+    """`title` and `review_title` go with `review_text`; `product_title` does not."""
+    return HEADING.is_suggested_by(heading) and set(_words(heading)[:-1]) <= set(_words(text))
 
 
 def count_names(cells: list[str], wanted: frozenset[str] = frozenset()) -> int:

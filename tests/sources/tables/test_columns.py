@@ -106,3 +106,35 @@ def test_columns_by_name_and_number(save: Save) -> None:
 def test_wrong_columns_are_refused(save: Save, read: Read, options: dict[str, object], message: str) -> None:
     with pytest.raises(SourceError, match=message):
         read(save("t.csv", "text,label\n" + rows("{text},{label}")), **options)
+
+
+@pytest.mark.parametrize(
+    ("top", "pattern"),
+    [
+        ("subject,body,label", "about row {n},{text},{label}"),
+        ("text,label,title", "{text},{label},about row {n}"),
+        ("headline,content,category", "about row {n},{text},{label}"),
+        ("Subject,Details,Team", "about row {n},{text},{label}"),
+        ("product_title,review_title,review_body,label", "a red kettle {n},about row {n},{text},{label}"),
+        ("title,text,subject,label", "about row {n},{text},News,{label}"),
+        ("title,text,subject", "about row {n},{text},{label}"),
+    ],
+)
+def test_a_subject_or_title_is_part_of_the_text(save: Save, read: Read, top: str, pattern: str) -> None:
+    path = save("t.csv", f"{top}\n{rows(pattern)}")
+    texts = [f"about row {n}\nthese are the words of row {n}" for n in range(30)]
+    assert read(path) == [(text, "ab"[n % 2]) for n, text in enumerate(texts)]
+    assert [text for text, _ in read(path, labelled=False)] == texts
+
+
+def test_a_column_that_is_asked_for_is_the_whole_text(save: Save, read: Read) -> None:
+    path = save("t.csv", "subject,body,label\nPrinter,It is on fire,IT\n")
+    assert read(path) == [("Printer\nIt is on fire", "IT")]
+    assert read(path, text_columns=["body"]) == [("It is on fire", "IT")]
+
+
+def test_predictions_are_the_labels_only_if_nothing_else_could_be(save: Save, read: Read) -> None:
+    alone = save("alone.csv", "text,predicted_label,probability\n" + rows("{text},{label},0.9"))
+    assert [label for _, label in read(alone)] == ["a", "b"] * 15
+    with pytest.raises(SourceError, match="pass --label-column"):
+        read(save("t.csv", "text,team,predicted_label,probability\n" + rows("{text},{label},a,0.9")))

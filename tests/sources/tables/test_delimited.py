@@ -97,12 +97,26 @@ def test_the_name_does_not_matter(save: Save, read: Read, name: str, delimiter: 
         ("cp1254", ["Ürün çok güzel, teşekkürler", "Kargo çok yavaş geldi", "Sağlam ve kullanışlı bir ürün"]),
         ("gbk", ["这个产品质量很好，物流也很快", "客服态度太差了，再也不买了", "价格便宜，值得推荐给朋友"]),
         ("cp932", ["この商品はとても良いです", "配送が遅くて困りました", "また購入したいと思います"]),
+        ("iso8859_2", ["Dziękuję za szybką wysyłkę", "Świetna jakość, polecam", "Przesyłka przyszła za późno"]),
+        ("cp1252", ["Copyright © 2020 ACME®", "it is plain", "and so on"]),
         ("mac_roman", ["Die Lieferung kam zu spät", "Größe passt, schöne Farbe", "Für den Preis völlig in Ordnung"]),
     ],
 )
 def test_national_encodings(save: Save, read: Read, encoding: str, texts: list[str]) -> None:
     rows = list(zip(texts, "aba", strict=True))
     assert read(save("t.csv", table([("text", "label"), *rows]).encode(encoding))) == rows
+
+
+def test_too_few_accents_to_tell_the_encoding(save: Save, read: Read) -> None:
+    path = save("t.txt", "Win £5 now".encode("cp1252"))
+    with pytest.raises(SourceError, match=r"t.txt: too few accents .* 'Ł5' in cp1250 is '£5' in cp1252; pass --enc"):
+        read(path, labelled=False)
+    assert read(path, labelled=False, encoding="cp1252") == [("Win £5 now", None)]
+
+
+def test_english_rows_do_not_outweigh_the_accents_of_later_ones(save: Save, read: Read) -> None:
+    rows = [("where is the parcel that I ordered", "a")] * 2000 + [("Sağlam ve kullanışlı bir ürün", "b")] * 3
+    assert read(save("t.csv", table([("text", "label"), *rows]).encode("cp1254"))) == rows
 
 
 def test_an_encoding_that_shows_only_far_into_the_file(save: Save) -> None:
