@@ -22,10 +22,7 @@ def naming_faults(name: str) -> Iterator[None]:
         raise
     except Malformed as cause:
         raise SourceError(f"{name}: {cause}") from None
-    except BaseException as error:
-        # A panic in a library written in Rust is not an Exception, and its class cannot be imported.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-            raise
+    except Exception as error:
         raise SourceError(f"{name}: {describe_fault(error)}") from error
 
 

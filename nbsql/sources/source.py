@@ -18,7 +18,7 @@ lazy from nbsql.sources.mail.mbox import read_mail
 lazy from nbsql.sources.tables.delimited import is_delimited, read_delimited
 lazy from nbsql.sources.tables.json_records import read_json
 lazy from nbsql.sources.tables.parquet import read_parquet
-lazy from nbsql.sources.tables.spreadsheet import read_spreadsheet
+lazy from nbsql.sources.tables.workbook import read_workbook
 lazy from nbsql.sources.trees.archive import tar_walk, zip_walk
 lazy from nbsql.sources.trees.folder import read_folder, read_tree
 lazy from nbsql.sources.trees.layout import Layout
@@ -92,7 +92,7 @@ class Source:
             return self._read_archive(stream, found)
         match asked or found:
             case "xlsx":
-                return read_spreadsheet(stream, request)
+                return read_workbook(stream, request)
             case "parquet":
                 return read_parquet(stream, request)
             case "eml" | "mbox" as format:

@@ -17,9 +17,21 @@ _SAMPLE_CHARACTERS = 4 * 2**20
 
 
 class Table:
-    """Without `names` it looks for a header. `names` may grow as the rows are read, as JSON's keys do."""
+    """Without `names` it looks for a header. `names` may grow as the rows are read, as JSON's keys do.
 
-    def __init__(self, rows: Iterator[Row], request: Request, unit: str, names: list[str] | None = None) -> None:
+    In a sheet every cell knows its column, so one beyond the header starts a new column, and is no sign of damage.
+    """
+
+    def __init__(
+        self,
+        rows: Iterator[Row],
+        request: Request,
+        unit: str,
+        names: list[str] | None = None,
+        *,
+        is_sheet: bool = False,
+    ) -> None:
+        self._is_sheet = is_sheet
         self._request = request
         self._prefix = f"{request.name}, {unit} "
         self._header: list[str] | None = None
@@ -48,17 +60,19 @@ class Table:
             # A row that could not be split is never taken for a title.
             sample = [row for index, row in enumerate(sample) if index >= first or isinstance(row[1], Malformed)]
             cells = cells[first:]
+            if is_sheet:
+                _widen(names, max(map(len, cells), default=0))
         self.names = names
         self._columns = Columns(names, [row for row in cells if _is_filled(row) and row != self._header], request)
         self._rows = itertools.chain(sample, rows)
 
     def reading(self, format: str, title: str, *form: str) -> Reading:
-        names = self.names
+        names, roles = self.names, self._columns.describe()
         if not any(names):
-            names = [f"column_{number}" for number in range(1, len(names) + 1)]
+            names[:] = (f"column_{number}" for number in range(1, len(names) + 1))
         # Only in delimited text does a short row mean damage; elsewhere it is values left out.
         records = self._records(short_rows_are_bad=format in ("csv", "tsv"))
-        return Reading(format, title, names, records, ", ".join([*form, *self._notes]), self._columns.describe())
+        return Reading(format, title, names, records, ", ".join([*form, *self._notes]), roles)
 
     def _records(self, *, short_rows_are_bad: bool) -> Iterator[Record]:
         labelled, names = self._request.labelled, self.names
@@ -81,8 +95,11 @@ class Table:
             if labelled and (not _is_filled(cells) or self._repeats_header(cells)):
                 continue
             if len(cells) != len(names):
+                if self._is_sheet and not labelled:
+                    _widen(names, len(cells))
                 found = len(cells)
-                is_bad = _is_filled(cells[len(names) :]) or (found < needed and _is_filled(cells))
+                is_long = not self._is_sheet and _is_filled(cells[len(names) :])
+                is_bad = is_long or (found < needed and _is_filled(cells))
                 cells = (cells + [""] * len(names))[: len(names)]
                 if is_bad:
                     yield bad_record(place, cells, _wrong_width(found, len(names)))
@@ -107,6 +124,10 @@ class Table:
 
 def _is_filled(cells: list[str]) -> bool:
     return any(map(str.strip, cells))
+
+
+def _widen(names: list[str], width: int) -> None:
+    names += [""] * (width - len(names))
 
 
 def _wrong_width(found: int, expected: int) -> str:

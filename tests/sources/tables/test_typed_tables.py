@@ -1,4 +1,4 @@
-"""JSON, workbooks, Parquet and fastText lines."""
+"""JSON, Parquet and fastText lines."""
 
 import json
 import sys
@@ -76,25 +76,6 @@ def test_an_endless_json_value_is_not_read_whole(save: Save, read: Read, monkeyp
     monkeypatch.setattr(json_values, "RECORD_BYTES", CHUNK_BYTES)
     with pytest.raises(SourceError, match="larger than the limit"):
         read(save("t.json", '[{"text": "' + "x" * CHUNK_BYTES * 4))
-
-
-def test_a_workbook_reads_as_it_looks(save: Save, read: Read, workbook: Callable[..., bytes]) -> None:
-    table = [("Text", "Label"), ("two\r\nlines", 2), (), (1234, "007"), ("=1+1", True), ("half of it", 0.5)]
-    notes = [("Exported on Monday",), ("Ask Ann about it",)]
-    path = save("t.XLSX", workbook(Notes=notes, Data=[("", "A report"), (), *(("", *row) for row in table)], Empty=[]))
-    assert read(path) == [("two\nlines", "2"), ("1234", "007"), ("=1+1", "TRUE"), ("half of it", "0.5")]
-    assert [text for text, _ in read(path, labelled=False)] == ["two\nlines", "", "1234", "=1+1", "half of it"]
-
-
-def test_several_plausible_sheets(save: Save, read: Read, workbook: Callable[..., bytes]) -> None:
-    path = save(
-        "download", workbook(May=[("text", "label"), ("in May", "a")], June=[("text", "label"), ("in June", "b")])
-    )
-    with pytest.raises(SourceError, match="pass --sheet with one of 'May', 'June'"):
-        read(path)
-    assert read(path, sheet="june") == read(path, sheet="2") == [("in June", "b")]
-    with pytest.raises(SourceError, match="there is no sheet 'July'"):
-        read(path, sheet="July")
 
 
 def test_parquet(tmp_path: Path, read: Read, monkeypatch: pytest.MonkeyPatch) -> None:
