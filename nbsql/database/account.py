@@ -5,15 +5,14 @@ Such a server may not pass through a private folder like /root. It inherits its 
 reaches it as /proc/self/fd/N. That needs no namespace and no capability beyond those of an ordinary container.
 """
 
+import itertools
 import os
-import sys
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 lazy import grp
-lazy import itertools
 lazy import pwd
-lazy import subprocess
-lazy from collections.abc import Sequence
 
 lazy import platformdirs
 
@@ -28,11 +27,7 @@ def is_root() -> bool:
 
 def data_folder() -> Path:
     """nbsql's place in the user's data folder."""
-    if sys.platform != "linux":
-        return platformdirs.user_data_path("nbsql")
-    # The same answer, without an import that takes several times as long as finding a running server.
-    chosen = Path(os.environ.get("XDG_DATA_HOME", ""))
-    return (chosen if chosen.is_absolute() else Path.home() / ".local" / "share") / "nbsql"
+    return platformdirs.user_data_path("nbsql")
 
 
 def server_id() -> int:

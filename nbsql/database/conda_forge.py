@@ -5,8 +5,12 @@ import os
 import shutil
 import stat
 import sys
+from collections.abc import Coroutine
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 lazy import asyncio
+lazy from concurrent.futures import ThreadPoolExecutor
 
 lazy import filelock
 lazy import rattler
@@ -56,12 +60,22 @@ def _fetch(major: int, build: Path) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(mode=0o700)
         try:
-            asyncio.run(_install(major, scratch / "build", scratch / "cache", build))
+            _run(_install(major, scratch / "build", scratch / "cache", build))
             _make_readable(scratch / "build")
             os.sync()
             (scratch / "build").rename(build)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _run(job: Coroutine[Any, Any, None]) -> None:
+    """On a thread, since the caller's may have a running loop already, as a notebook's has."""
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as thread:
+        task = loop.create_task(job)
+        try:
+            thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)  # after Ctrl-C
 
 
 async def _install(major: int, folder: Path, cache: Path, final_folder: Path) -> None:

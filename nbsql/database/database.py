@@ -2,17 +2,16 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, islice
-lazy from concurrent.futures import Future, ThreadPoolExecutor
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
 from nbsql.database import schema, urls
-from nbsql.database.connections import Connection, Joined, Target, connections_to
-from nbsql.database.session import Session, explaining_errors
+from nbsql.database.connections import Joined, Target, connections_to
+from nbsql.database.session import Connection, Session, explaining_errors, is_idle
 lazy from nbsql.database import embedded
 
 MOST_WORKERS = 8
@@ -73,7 +72,7 @@ class Database:
     def writing(self, begin: str = "read_committed") -> Iterator[Session]:
         """One transaction, at our own isolation level whatever the server's default; or a savepoint if joined."""
         with explaining_errors(), self._connections.lend() as connection:
-            is_ours = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+            is_ours = is_idle(connection)
             with connection.transaction():
                 session = Session(connection)
                 if is_ours:
@@ -111,18 +110,12 @@ class Database:
         items = iter(items)
         first = list(islice(items, 2))
         if workers == 1 or len(first) < 2:
-            yield from map(do, chain(first, items))
+            yield from map(do, chain(_drained(first), items))
             return
 
-        running: deque[Future[R]] = deque()
         with ThreadPoolExecutor(workers) as executor:
             try:
-                for item in chain(_drained(first), items):
-                    running.append(executor.submit(do, item))
-                    if len(running) > workers:
-                        yield running.popleft().result()
-                while running:
-                    yield running.popleft().result()
+                yield from executor.map(do, chain(_drained(first), items), buffersize=workers)
             finally:
                 executor.shutdown(wait=False, cancel_futures=True)
                 for connection in list(busy):

@@ -1,17 +1,17 @@
 """The private PostgreSQL that starts by itself when no database is named."""
 
+import logging
 import os
 import stat
 import sys
 import time
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
-lazy import logging
 lazy import shutil
 lazy import tempfile
-lazy from collections.abc import Iterator, Mapping
 
 lazy import filelock
 
@@ -63,8 +63,7 @@ class Server:
         # A remainder tells homes apart as well as a digest would, and spares every command the import of hashlib.
         self._name = f"nbsql-{int.from_bytes(os.fsencode(f'{os.geteuid()}:{self.home}')) % LARGE_PRIME:016x}"
         self.socket = SOCKETS / self._name
-        # A role named nbsql would put the schema nbsql on the search path, and the user's own tables in it.
-        self.url = f"postgresql://{postmaster.SUPERUSER}@/postgres?host={self.socket}&port={postmaster.PORT}"
+        self.url = postmaster.url(self.socket)
 
     @cached_property
     def bin(self) -> Path:
@@ -136,7 +135,7 @@ class Server:
         return filelock.FileLock(self._folder / "lock", mode=0o600, poll_interval=postmaster.POLL_SECONDS)
 
     def _state(self) -> postmaster.State:
-        return postmaster.state(self.data, self.socket, self.log) if self._socket_is_private() else "unreachable"
+        return postmaster.state(self.data, self.socket) if self._socket_is_private() else "unreachable"
 
     def _socket_is_private(self) -> bool:
         try:

@@ -5,14 +5,15 @@ process of a server inherits a lock on the data folder, which the kernel drops w
 """
 
 import os
-import socket
+import signal
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 lazy import fcntl
-lazy import signal
-lazy from collections.abc import Iterator
+
+from psycopg.pq import PGconn, Ping
 
 from nbsql.errors import ServerError
 
@@ -21,10 +22,8 @@ SUPERUSER = "postgres"
 POLL_SECONDS = 0.01
 STRAGGLER_SECONDS = 10
 PROCESSES = Path("/proc")
-PROTOCOL_3 = b"\0\3\0\0"
-TERMINATE = b"X\0\0\0\4"
-CANNOT_CONNECT_NOW = b"\0C57P03\0"
-READY_MESSAGE = b"database system is ready to accept connections\n"
+# Overrides the variables that make libpq hang up by itself, which would pass for a server that does not answer.
+NO_DEMANDS = "&gssencmode=disable&requirepeer="
 
 type State = Literal["ready", "starting", "unreachable"]
 
@@ -45,42 +44,23 @@ def read_pid_file(data: Path) -> PidFile | None:
         return None
 
 
-def state(data: Path, socket_folder: Path, log: Path) -> State:
+def url(socket_folder: Path) -> str:
+    # A role named nbsql would put the schema nbsql on the search path, and the user's own tables in it.
+    # Without the empty hostaddr, PGHOSTADDR would send nbsql and psql to another server.
+    return f"postgresql://{SUPERUSER}@/postgres?host={socket_folder}&port={PORT}&hostaddr="
+
+
+def state(data: Path, socket_folder: Path) -> State:
     """Whether the server takes connections at `socket_folder`, or may soon if it is alive."""
     written = read_pid_file(data)
     if written is None or written.status == "starting":
         return "starting"
-    if written.status == "stopping" or written.socket != str(socket_folder):
+    has_socket = written.socket == str(socket_folder) and (socket_folder / f".s.PGSQL.{PORT}").exists()
+    if written.status == "stopping" or not has_socket:
         return "unreachable"
-    with socket.socket(socket.AF_UNIX) as connection:
-        try:
-            connection.connect(str(socket_folder / f".s.PGSQL.{PORT}"))
-        except OSError:
-            return "unreachable"
-        # The pid file still says "ready" while the server recovers from the crash of a backend. A crash is
-        # logged, though, so the few milliseconds of asking are spent only once something has been.
-        # A killed postmaster keeps its socket for as long as it takes to free its memory.
-        is_untroubled = _last_logged_ready(log) and living_pid(data)
-        return "ready" if is_untroubled or _admits(connection) else "starting"
-
-
-def _last_logged_ready(log: Path) -> bool:
-    with suppress(OSError), log.open("rb") as file:
-        file.seek(-len(READY_MESSAGE), os.SEEK_END)
-        return file.read() == READY_MESSAGE
-    return False
-
-
-def _admits(connection: socket.socket) -> bool:
-    # A replication connection opens no database, which makes it the cheapest kind.
-    greeting = PROTOCOL_3 + f"user\0{SUPERUSER}\0replication\0true\0\0".encode()
-    try:
-        connection.sendall((len(greeting) + 4).to_bytes(4) + greeting + TERMINATE)
-        answer = connection.recv(4096)
-    except OSError:
-        return False
-    # Any other refusal is for the real connection to report.
-    return bool(answer) and CANNOT_CONNECT_NOW not in answer
+    # The pid file still says "ready" after a kill, and while the server recovers from the crash of a backend.
+    answer = PGconn.ping(os.fsencode(url(socket_folder) + NO_DEMANDS))
+    return "starting" if answer in (Ping.REJECT, Ping.NO_RESPONSE) else "ready"
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Installing the schema, and checking that it is the one that this package works with."""
 
 import io
+import threading
 from pathlib import Path
 
 lazy import alembic.command
@@ -10,6 +11,11 @@ from nbsql.database.session import Session
 from nbsql.errors import SchemaError
 
 VERSION = "0001"
+# IF NOT EXISTS would need the right to create a schema even where an administrator has made this one for us.
+CREATE_SCHEMA = "DO $$ BEGIN IF to_regnamespace('nbsql') IS NULL THEN CREATE SCHEMA nbsql; END IF; END $$;\n\n"
+
+# Alembic keeps the run in progress in its modules' globals.
+_alembic_lock = threading.Lock()
 
 
 def installed_version(session: Session) -> str | None:
@@ -35,12 +41,13 @@ def script(after: str | None = None) -> str:
     config = alembic.config.Config(output_buffer=output)
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     try:
-        alembic.command.upgrade(config, f"{after or 'base'}:head", sql=True)
+        with _alembic_lock:
+            alembic.command.upgrade(config, f"{after or 'base'}:head", sql=True)
     except alembic.util.CommandError:
         raise SchemaError(
-            f"No release of nbsql has a schema version {after!r}: restore the database from a backup."
+            f"This package knows no schema version {after!r}: correct it, or upgrade the nbsql package."
         ) from None
-    return ("" if after else "CREATE SCHEMA IF NOT EXISTS nbsql;\n\n") + output.getvalue()
+    return ("" if after else CREATE_SCHEMA) + output.getvalue()
 
 
 def upgrade(session: Session, *, install_only: bool = False) -> bool:

@@ -12,6 +12,7 @@ from psycopg.rows import tuple_row
 
 from nbsql.errors import DatabaseError, NbsqlError, ServerError, UnknownModelError
 
+type Connection = psycopg.Connection[Any]
 type Row = tuple[Any, ...]
 
 
@@ -21,8 +22,13 @@ def _queries() -> dict[str, bytes]:
     return {name: query.encode() for name, query in zip(pieces[::2], pieces[1::2], strict=True)}
 
 
+def is_idle(connection: Connection) -> bool:
+    """Whether it is open, and in no transaction."""
+    return connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+
+
 class Session:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
     def rows(self, query: str, /, **parameters: object) -> list[Row]:

@@ -2,27 +2,33 @@
 
 import os
 import re
-lazy from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode
 
 lazy import psycopg
 
 from nbsql.errors import ServerError
 
 _ENCODE = "percent-encode any @, /, % or # in its password"
+_URL = re.compile(r"postgres(ql)?(?P<driver>\+\w+)?://(?P<place>([^@/]*@)?[^?]*)(?P<query>.*)")
 _URL_PASSWORD = re.compile(r"(://[^:/@\s]*:)(\S*)@")
 _KEYWORD_PASSWORD = re.compile(r"(password\s*=\s*)('(?:\\.|[^'])*'|[^\s&]+)", re.IGNORECASE)
 
 
 def named_url(url: str | None) -> str | None:
-    """The URL given, or the environment's, without SQLAlchemy's driver name. None means the embedded server."""
-    url = url or os.environ.get("NBSQL_DATABASE_URL")
-    return re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", url.strip()) if url else None
+    """The URL given, or the environment's, in libpq's form. None means the embedded server."""
+    if not (url := url or os.environ.get("NBSQL_DATABASE_URL")):
+        return None
+    if not (found := _URL.fullmatch(url := url.strip())):
+        return url
+    # SQLAlchemy, whose URLs name a driver, writes a space in a parameter as +.
+    query = found["query"].replace("+", "%20") if found["driver"] else found["query"]
+    return f"postgresql://{found['place']}{query}"
 
 
 def as_url(conninfo: str) -> str:
     """A libpq `keyword=value` string in the form that SQLAlchemy reads too."""
     parameters = parse(conninfo)
-    return conninfo if "://" in conninfo else f"postgresql://?{urlencode(parameters, quote_via=quote)}"
+    return conninfo if _URL.match(conninfo) else f"postgresql://?{urlencode(parameters, quote_via=quote)}"
 
 
 def parse(conninfo: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Finding PostgreSQL's programs, and fetching them."""
 
+import asyncio
 import logging
 import os
 import tempfile
@@ -48,6 +49,10 @@ def install(prefix: Path, major: int, programs: tuple[str, ...] = ("initdb", "po
     for path in (prefix, folder, *folder.iterdir()):
         path.chmod(0o755)
     return folder
+
+
+async def fetch(major: int, folder: Path, *_: Path) -> None:
+    install(folder, major)
 
 
 def test_the_newest_whole_and_supported_install_wins(system: Path) -> None:
@@ -111,15 +116,20 @@ def test_offline_the_error_is_one_line_with_both_fixes(system: Path) -> None:
 def test_two_fetches_at_once_after_a_killed_one_fetch_once(
     system: Path, monkeypatch: pytest.MonkeyPatch, caplog: pytest.LogCaptureFixture
 ) -> None:
-    async def fetch(major: int, folder: Path, *_: Path) -> None:
-        install(folder, major)
-
     monkeypatch.setattr(conda_forge, "_install", fetch)
     install(system / "nbsql" / "postgresql-18.partial" / "build", 18, programs=("half",))
     with caplog.at_level(logging.INFO, "nbsql"), ThreadPoolExecutor() as pool:
         (folder,) = set(pool.map(binaries.find, [None, None]))
     assert sorted(path.name for path in folder.iterdir()) == ["initdb", "postgres"]
     assert caplog.text.count("fetching it from conda-forge") == 1
+
+
+def test_a_fetch_works_inside_a_running_event_loop(system: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    async def notebook_cell() -> Path:
+        return binaries.find()
+
+    monkeypatch.setattr(conda_forge, "_install", fetch)
+    assert asyncio.run(notebook_cell()) == system / "nbsql" / "postgresql-18" / "bin"
 
 
 @pytest.mark.usefixtures("bare_system")

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import psycopg
 import pytest
 import sqlalchemy
@@ -77,12 +76,20 @@ def assert_serves_its_data(server: Server) -> None:
 
 
 def test_clients_parse_the_url_whatever_the_environment_says(running: Server, monkeypatch: pytest.MonkeyPatch) -> None:
-    for name, value in {"PGHOST": "/nowhere", "PGPORT": "1", "PGUSER": "none", "PGDATABASE": "none"}.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PGPORT", "1")
+    for name in ("PGHOST", "PGUSER", "PGDATABASE"):
+        monkeypatch.setenv(name, "/nowhere")
     assert_serves_its_data(running)
     with sqlalchemy.create_engine(running.url, poolclass=sqlalchemy.NullPool).connect() as connection:
         assert connection.scalar(sqlalchemy.text("SELECT word FROM kept")) == "naïve"
     assert running.run("psql", running.url, "-Atc", "SELECT count(*) FROM kept") == "1\n"
+
+
+def test_no_address_in_the_environment_leads_to_another_server(
+    running: Server, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("PGHOSTADDR", "not an address")
+    assert_serves_its_data(running)
 
 
 def test_settings_are_durable_and_private(running: Server) -> None:
@@ -93,22 +100,25 @@ def test_settings_are_durable_and_private(running: Server) -> None:
         assert folder.stat().st_mode & 0o777 == 0o700
 
 
-def test_finding_a_running_server_imports_nothing_heavy(running: Server) -> None:
-    script = f"{PRINT_URL[-1]}; import sys; print(*sys.modules)"
-    environment = {**os.environ, "NBSQL_HOME": running.home.name}
-    output = subprocess.check_output(
-        [sys.executable, "-c", script], env=environment, cwd=running.home.parent, text=True
-    )
-    url, *modules = output.split()
-    assert url == running.url
-    assert not {"asyncio", "filelock", "logging", "platformdirs", "rattler", "subprocess"} & set(modules)
+def test_a_relative_home_names_the_same_server(running: Server, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(running.home.parent)
+    monkeypatch.setenv("NBSQL_HOME", running.home.name)
+    assert embedded.start() == running.url
 
 
-@pytest.mark.parametrize("xdg_data_home", ["", "/somewhere/else", "relative"])
-def test_default_home_is_the_users_data_folder(xdg_data_home: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.delenv("NBSQL_HOME", raising=False)
-    monkeypatch.setenv("XDG_DATA_HOME", xdg_data_home)
-    assert embedded.default_home() == platformdirs.user_data_path("nbsql")
+def test_the_default_home_is_in_the_users_data_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    assert embedded.default_home() == tmp_path / "nbsql"
+
+
+@pytest.mark.parametrize(("name", "value"), [("PGGSSENCMODE", "require"), ("PGREQUIREPEER", "x"), ("PGSSLMODE", "x")])
+def test_a_clients_own_demands_do_not_restart_the_server(
+    running: Server, name: str, value: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    before = pid_of(running)
+    monkeypatch.setenv(name, value)
+    running.start()
+    assert pid_of(running) == before
 
 
 def test_stop_says_whether_it_ran_and_the_url_survives(running: Server) -> None:
