@@ -7,17 +7,17 @@ lazy from importlib.metadata import version
 
 import typer
 
-from nbsql.cli import terminal
+from nbsql.cli import parameters, terminal
 from nbsql.cli.options import DatabaseUrl, ModelName
 
 # Each command's module, and the heading that it stands under in --help.
 COMMANDS = {
-    "add": ("training", "Train"),
-    "import": ("training", "Train"),
-    "remove": ("training", "Train"),
-    "relabel": ("training", "Train"),
-    "attach": ("training", "Train"),
-    "detach": ("training", "Train"),
+    "add": ("learning", "Train"),
+    "import": ("learning", "Train"),
+    "remove": ("editing", "Train"),
+    "relabel": ("editing", "Train"),
+    "attach": ("attaching", "Train"),
+    "detach": ("attaching", "Train"),
     "classify": ("classifying", "Classify"),
     "explain": ("classifying", "Classify"),
     "evaluate": ("evaluating", "Measure and improve"),
@@ -56,7 +56,7 @@ def _root(
 
 def build(only: str | None = None) -> typer.Typer:
     """With `only`, just that command is loaded, which takes a fraction of the time."""
-    app = typer.Typer(name="nbsql", no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(name="nbsql", no_args_is_help=True)
     app.callback()(_root)
     for name in [only] if only in COMMANDS else COMMANDS:
         module, heading = COMMANDS[name]
@@ -70,8 +70,10 @@ def build(only: str | None = None) -> typer.Typer:
 
 def run(arguments: list[str]) -> int:
     """Returns the exit status."""
+    command = typer.main.get_command(build(next(iter(arguments), None)))
+    parameters.adjust(command)
     try:
-        return build(next(iter(arguments), None))(arguments, prog_name="nbsql", standalone_mode=False) or 0
+        return command(arguments, prog_name="nbsql", standalone_mode=False) or 0
     except typer.Abort:
         terminal.say("Nothing was changed.")
         return 1

@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from nbsql.classifier import Classifier
 from nbsql.cli import options
-from nbsql.cli.options import AsJson, Encoding, Text, using
+from nbsql.cli.option_groups import using
+from nbsql.cli.options import AsJson, Encoding, Text
 from nbsql.cli.terminal import counted, say, show, show_json, show_table
 from nbsql.predictions import Prediction
 lazy from nbsql.sources import ReadOptions, open_output, open_source

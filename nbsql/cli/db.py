@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nbsql.cli.options import DatabaseUrl, IgnoredModel
+from nbsql.cli.options import DatabaseUrl, IgnoredModel, IgnoredUrl
 from nbsql.cli.terminal import say, show
 from nbsql.database import embedded, schema
 from nbsql.database.database import Database
@@ -28,7 +28,7 @@ def url(db: DatabaseUrl = None, model: IgnoredModel = None) -> None:
 @db.command()
 def sql(
     after: Annotated[str | None, typer.Option(metavar="VERSION", help="Only the upgrade from this version.")] = None,
-    db: Annotated[str | None, typer.Option(hidden=True)] = None,
+    db: IgnoredUrl = None,
     model: IgnoredModel = None,
 ) -> None:
     """Print the schema, for a migration tool of your own. Run it in one transaction.
@@ -65,7 +65,7 @@ def grant(
 
 
 @db.command()
-def start() -> None:
+def start(db: IgnoredUrl = None, model: IgnoredModel = None) -> None:
     """Start the embedded server. Other commands do so by themselves.
 
     Example: nbsql db start
@@ -76,7 +76,7 @@ def start() -> None:
 
 
 @db.command()
-def stop() -> None:
+def stop(db: IgnoredUrl = None, model: IgnoredModel = None) -> None:
     """Stop the embedded server.
 
     Example: nbsql db stop

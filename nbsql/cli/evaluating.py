@@ -8,11 +8,12 @@ from typer import Argument, Option
 
 from nbsql.classifier import Classifier
 from nbsql.cli import options
-from nbsql.cli.options import AsJson, using
-from nbsql.cli.terminal import counted, excerpt, say, show, show_json, show_table
+from nbsql.cli.describing import describe_tuning
+from nbsql.cli.option_groups import using
+from nbsql.cli.options import AsJson
+from nbsql.cli.terminal import excerpt, say, show, show_json, show_table
 from nbsql.evaluation.metrics import Evaluation
 from nbsql.sources import ReadOptions
-from nbsql.tuning_result import Figures, Tuning
 
 WIDEST_MATRIX = 20
 CONFUSIONS_SHOWN = 20
@@ -109,17 +110,6 @@ def tune(nb: Classifier, as_json: AsJson = False) -> None:
         show_json(tuning)
     else:
         show(describe_tuning(tuning))
-
-
-def describe_tuning(tuning: Tuning) -> str:
-    def figures(of: Figures) -> str:
-        return f"accuracy {of.accuracy:.2%} " + (
-            f"at alpha {of.alpha:g}" if of.alpha else f"and log loss {of.log_loss:.3f}"
-        )
-
-    outcome = f"after, {figures(tuning.after)}" if tuning.changed else "nothing did better, so it stays as it was"
-    sample = counted(tuning.documents, "document")
-    return f"Tuned on {sample} by leave-one-out: before, {figures(tuning.before)}; {outcome}."
 
 
 @using(nb=options.classifier)

@@ -7,11 +7,12 @@ from typer import Argument, Option
 
 from nbsql.classifier import Classifier
 from nbsql.cli import options
-from nbsql.cli.options import AsJson, DatabaseUrl, ModelName, NoTune, Yes, using
-from nbsql.cli.terminal import counted, say, show, show_json, show_table
+from nbsql.cli.describing import describe_settings, describe_table, tune_and_say_if_due
+from nbsql.cli.option_groups import using
+from nbsql.cli.options import AsJson, DatabaseUrl, ModelName, NoTune, Yes
+from nbsql.cli.terminal import confirm, counted, say, show, show_json, show_table
 from nbsql.errors import NbsqlError
-from nbsql.models import AttachedTable, Settings
-lazy from nbsql.cli.evaluating import describe_tuning
+from nbsql.models import Settings
 lazy from nbsql.training.transfer import exported_name
 
 
@@ -40,20 +41,6 @@ def status(nb: Classifier, as_json: AsJson = False) -> None:
         show_table(
             ["Class", "Documents"], [(label, f"{n:,}") for label, n in found.classes.items()], numbers=range(1, 2)
         )
-
-
-def describe_settings(settings: Settings) -> str:
-    others = {name: value for name, value in asdict(settings).items() if value and name != "method"}
-    return ", ".join([str(settings.method), *(f"{name.replace('_', ' ')} {value}" for name, value in others.items())])
-
-
-def describe_table(table: AttachedTable) -> str:
-    if table.problem:
-        return f"{table.table}, NOT LEARNING: {table.problem}; attach it again"
-    return (
-        f"{table.table}: {counted(table.learned, 'row')} learned; skipped: {table.unlabelled:,} unlabelled, "
-        f"{table.unconfirmed:,} unconfirmed, {table.too_large:,} too large"
-    )
 
 
 @using(nb=options.classifier)
@@ -87,8 +74,8 @@ def rebuild(nb: Classifier, settings: Settings, no_tune: NoTune = False) -> None
     nb.rebuild(settings)
     found = nb.status()
     say(f"Recounted {counted(found.documents, 'document')} ({describe_settings(found.settings)}).")
-    if settings != Settings() and not no_tune and (tuning := nb.tune_if_due()):
-        say(describe_tuning(tuning))
+    if settings != Settings() and not no_tune:
+        tune_and_say_if_due(nb)
 
 
 @using(nb=options.classifier)
@@ -113,5 +100,5 @@ def restore(
     with options.classifier(db, model or exported_name(file)) as nb:
         existing = [summary for summary in nb.models() if summary.name == nb.model]
         for summary in existing:
-            options.confirm(f"Replace model {nb.model!r} and its {counted(summary.documents, 'document')}?", yes)
+            confirm(f"Replace model {nb.model!r} and its {counted(summary.documents, 'document')}?", yes)
         say(f"Restored {counted(nb.restore(file, replace=bool(existing)), 'document')} as model {nb.model!r}.")

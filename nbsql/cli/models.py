@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from nbsql.cli import options
-from nbsql.cli.managing import describe_settings
-from nbsql.cli.options import AsJson, DatabaseUrl, IgnoredModel, Yes, using
-from nbsql.cli.terminal import counted, say, show_json, show_table
+from nbsql.cli.describing import describe_settings
+from nbsql.cli.option_groups import using
+from nbsql.cli.options import AsJson, DatabaseUrl, IgnoredModel, Yes, not_empty
+from nbsql.cli.terminal import confirm, counted, say, show_json, show_table
 from nbsql.models import Settings
 
-Name = Annotated[str, typer.Argument(help="The model's name.")]
+Name = Annotated[str, typer.Argument(callback=not_empty, help="The model's name.")]
 
 models = typer.Typer(no_args_is_help=True, help="Create, list and drop models.\n\nExample: nbsql models list")
 
@@ -51,6 +52,6 @@ def drop(name: Name, yes: Yes = False, db: DatabaseUrl = None, model: IgnoredMod
     Example: nbsql models drop news --yes
     """
     with options.classifier(db, name) as nb:
-        options.confirm(f"Drop model {name!r} and its {counted(nb.status().documents, 'document')}?", yes)
+        confirm(f"Drop model {name!r} and its {counted(nb.status().documents, 'document')}?", yes)
         nb.drop()
     say(f"Dropped model {name!r}.")

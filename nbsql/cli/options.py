@@ -1,15 +1,13 @@
 """Options that several commands share."""
 
-import functools
-import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from nbsql.cli import terminal
 from nbsql.errors import SourceError
@@ -19,15 +17,34 @@ lazy from nbsql.sources import ReadOptions, read_document
 
 READING = "Reading a source"
 
+
+def not_empty(value: str | None) -> str | None:
+    """An unset shell variable must not mean the default."""
+    if value is not None and not value.strip():
+        raise typer.BadParameter("it cannot be empty")
+    return value
+
+
 DatabaseUrl = Annotated[
     str | None,
-    Option("--db", metavar="URL", envvar="NBSQL_DATABASE_URL", help="The database. Default: the embedded server."),
+    Option(
+        "--db",
+        metavar="URL",
+        envvar="NBSQL_DATABASE_URL",
+        callback=not_empty,
+        help="The database. Default: the embedded server.",
+    ),
 ]
 ModelName = Annotated[
-    str | None, Option("--model", "-m", metavar="NAME", envvar="NBSQL_MODEL", help='The model. Default: "default".')
+    str | None,
+    Option(
+        "--model", "-m", metavar="NAME", envvar="NBSQL_MODEL", callback=not_empty, help='The model. Default: "default".'
+    ),
 ]
-# --model is accepted after every command's name, also where it means nothing.
+# Both are accepted after every command's name, also where they mean nothing.
+IgnoredUrl = Annotated[str | None, Option("--db", hidden=True)]
 IgnoredModel = Annotated[str | None, Option("--model", "-m", hidden=True)]
+Files = Annotated[list[str] | None, Argument(help="Each file is one document; - is stdin.", show_default=False)]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Text = Annotated[str | None, Option("--text", "-t", help="The document itself, in place of a file.")]
@@ -36,34 +53,8 @@ NoTune = Annotated[bool, Option("--no-tune", help="Do not tune afterwards, even 
 AllowCaseVariants = Annotated[bool, Option("--allow-case-variants", help="Keep labels that differ only in case.")]
 
 
-def using(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Replaces each named parameter of a command with the options of the function that makes its value."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in groups]
-        shared = [parameter for group in members.values() for parameter in group.values()]
-
-        @functools.wraps(command)
-        def with_groups(**values: Any) -> None:
-            with ExitStack() as stack:
-                for name, group in groups.items():
-                    made = group(**{option: values.pop(option) for option in members[name]})
-                    values[name] = stack.enter_context(made) if isinstance(made, AbstractContextManager) else made
-                command(**values)
-
-        parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own + shared]
-        with_groups.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_groups.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return with_groups
-
-    return decorate
-
-
 @contextmanager
 def classifier(db: DatabaseUrl = None, model: ModelName = None) -> Iterator[Classifier]:
-    if "" in (db, model):  # an unset shell variable must not mean the default
-        raise typer.BadParameter("--db and --model cannot be empty")
     with terminal.showing_progress() as progress, Classifier(db, model or "default", progress=progress) as nb:
         try:
             yield nb
@@ -125,12 +116,3 @@ def documents(files: list[str] | None, text: str | None, encoding: str | None) -
             if " " in path and not os.path.lexists(path):
                 raise SourceError(f"{path}: no such file; for a text, use --text")
             yield path, read_document(path, encoding=encoding)
-
-
-def confirm(question: str, yes: bool) -> None:
-    if yes:
-        return
-    if sys.stdin is None or not sys.stdin.isatty():
-        terminal.say(f"Error: {question} Pass --yes to confirm.")
-        raise typer.Exit(1)
-    typer.confirm(terminal.printable(question), abort=True, err=True)

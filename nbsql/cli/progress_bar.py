@@ -4,19 +4,21 @@ import threading
 import time
 
 lazy import rich.console
-lazy import rich.progress
+lazy import rich.live
+lazy import rich.progress_bar
+lazy import rich.table
+lazy import rich.text
 
 QUIET_SECONDS = 0.5
-REDRAW_SECONDS = 0.2
+BAR_WIDTH = 30
 
 
 class Bar:
-    """Appears only once a job has taken a while, and makes way for any output."""
+    """Appears only once a job has taken a while, so that a quick one never loads Rich, and makes way for any output."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
-        self._display: rich.progress.Progress | None = None
+        self._display: rich.live.Live | None = None
         self._activity = ""
         self._started = self._reported = time.monotonic()
         self._documents = 0
@@ -28,41 +30,33 @@ class Bar:
             self._activity, self._started = activity, time.monotonic()
         self._documents, self._fraction, self._reported = documents, fraction, time.monotonic()
         if self._timer is None:
-            self._draw_after(QUIET_SECONDS)
+            timer = threading.Timer(QUIET_SECONDS, self._show)
+            timer.start()
+            self._timer = timer
 
     def hide(self) -> None:
-        with self._lock:
-            if self._timer:
-                self._timer.cancel()
-            if self._display:
-                self._display.stop()
-            self._timer = self._display = None
+        if timer := self._timer:
+            timer.cancel()
+            timer.join()
+        if display := self._display:
+            display.stop()
+        self._timer = self._display = None
 
-    def _draw_after(self, seconds: float) -> None:
-        self._timer = threading.Timer(seconds, self._draw)
-        self._timer.daemon = True
-        self._timer.start()
+    def _show(self) -> None:
+        self._display = rich.live.Live(
+            get_renderable=self._line,
+            console=rich.console.Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._display.start(refresh=True)
 
-    def _draw(self) -> None:
-        with self._lock:
-            if self._timer is not threading.current_thread():
-                return  # hidden meanwhile
-            if self._display is None:
-                self._display = rich.progress.Progress(
-                    rich.progress.TextColumn("{task.description}", markup=False),
-                    rich.progress.BarColumn(),
-                    rich.progress.TextColumn("{task.fields[figures]}"),
-                    console=rich.console.Console(stderr=True),
-                    transient=True,
-                    redirect_stdout=False,
-                    redirect_stderr=False,
-                )
-                self._display.add_task(self._activity, total=None, figures="")
-                self._display.start()
-            [task] = self._display.task_ids
-            total = 1 if self._fraction else None
-            self._display.update(task, total=total, completed=self._fraction or 0, figures=self._figures())
-            self._draw_after(REDRAW_SECONDS)
+    def _line(self) -> rich.table.Table:
+        bar = rich.progress_bar.ProgressBar(1 if self._fraction else None, self._fraction or 0, BAR_WIDTH)
+        line = rich.table.Table.grid(padding=(0, 1))
+        line.add_row(rich.text.Text(self._activity), bar, self._figures())
+        return line
 
     def _figures(self) -> str:
         took = self._reported - self._started

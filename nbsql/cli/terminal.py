@@ -1,21 +1,22 @@
 """Results on stdout; messages and progress on stderr. Users' text is always printed as text."""
 
+import dataclasses
+import json
 import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-lazy import dataclasses
-lazy import json
 
+import typer
 lazy import rich.box
 lazy import rich.console
 lazy import rich.table
 lazy import rich.text
 
-from nbsql.cli.progress_bar import Bar
 from nbsql.database.urls import redact
 from nbsql.progress import Progress, silent
+lazy from nbsql.cli.progress_bar import Bar
 
 # Control characters, and those that break lines or reverse the direction of what follows.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -48,6 +49,15 @@ def fail(error: Exception) -> None:
     notes = getattr(error, "__notes__", [])
     stop = "." if notes and not str(error).endswith(".") else ""
     say(" ".join([f"Error: {error}{stop}", *notes]))
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if sys.stdin is None or not sys.stdin.isatty():
+        say(f"Error: {question} Pass --yes to confirm.")
+        raise typer.Exit(1)
+    typer.confirm(printable(question), abort=True, err=True)
 
 
 def show(*cells: str) -> None:
