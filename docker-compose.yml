@@ -9,14 +9,14 @@ services:
       POSTGRES_DB: nbsql
       # There is no default: the image refuses to create a database without a password.
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
-      NBSQL_SQL_FOLDER: /nbsql/sql
+      NBSQL_MIGRATIONS: /nbsql/migrations
     command: [postgres, -c, shared_buffers=512MB, -c, max_wal_size=4GB, -c, jit=off]
     shm_size: 256mb
     ports:
       - 127.0.0.1:${POSTGRES_PORT:-5432}:5432
     volumes:
       - data:/var/lib/postgresql
-      - ./migrations/sql:/nbsql/sql:ro
+      - ./migrations:/nbsql/migrations:ro
       - ./scripts/docker-init.sh:/docker-entrypoint-initdb.d/nbsql.sh:ro
     healthcheck:
       # Over TCP, which the image opens only once the schema is in.

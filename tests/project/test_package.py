@@ -40,13 +40,34 @@ def test_a_wheel_built_from_the_sdist_does_the_main_job_with_no_other_step(tmp_p
         run(*nbsql, "db", "stop")
 
 
+def test_a_named_database_needs_nothing_that_windows_lacks(url, tmp_path):
+    """Without the Unix modules, the Unix functions of os, and the libraries that Windows does not get."""
+    script = """
+import os, sys
+sys.modules.update(dict.fromkeys(["fcntl", "grp", "pwd", "resource", "termios", "filelock", "rattler"]))
+for name in "geteuid getuid fork fwalk chown sync O_DIRECTORY".split():
+    delattr(os, name)
+from nbsql.cli import main
+main()
+"""
+
+    def nbsql(*arguments):
+        return subprocess.check_output([sys.executable, "-c", script, *arguments, "--db", url], cwd=tmp_path, text=True)
+
+    nbsql("db", "upgrade")
+    nbsql("import", ROOT / "examples" / "tickets.csv")
+    assert nbsql("classify", "--text", "I was charged twice") == "billing\n"
+    assert "Accuracy" in nbsql("evaluate")
+    assert nbsql("db", "url") == f"{url}\n"
+
+
 def test_the_compose_files_script_installs_the_same_schema(server, url, new_database):
     other = new_database()
     environment = {
         "PATH": f"{server.bin}{os.pathsep}{os.environ['PATH']}",
         "POSTGRES_USER": "postgres",
         "POSTGRES_DB": other,
-        "NBSQL_SQL_FOLDER": str(ROOT / "migrations" / "sql"),
+        "NBSQL_MIGRATIONS": str(ROOT / "migrations"),
     }
     subprocess.run([ROOT / "scripts" / "docker-init.sh"], env=environment, check=True)
     assert schema_of(server, other) == schema_of(server, url)
