@@ -38,12 +38,14 @@ def document_text(stream: Stream, encoding: str | None, *, refuse_unnamed_tables
         return ""
     format = format_of_bytes(stream) or SUFFIXES.get(stream.suffix)
     if format == "eml":
-        return checked(Mail(stream.read_record()).text())
+        return checked(Mail(stream.read_record()).text)
     if format == "mbox":
         # Delivery programs put a mailbox's separator above a single message.
-        match [mail for _, mail in itertools.islice(messages(stream), 2)]:
+        match list(itertools.islice(messages(stream), 2)):
             case [Mail() as mail]:
-                return checked(mail.text())
+                return checked(mail.text)
+            case [Malformed() as cause]:
+                raise cause
     if format == "zip" and stream.suffix != ".zip" and b"[Content_Types].xml" in stream.head:
         raise Malformed(BINARY)
     if format:

@@ -133,9 +133,22 @@ def test_mailboxes(save: Save, read: Read) -> None:
     assert [label for _, label in read(path.parent)] == ["ham", "ham", "spam", "spam"]
 
 
+def test_a_message_that_cannot_be_decoded_is_one_bad_record(save: Save, read: Read) -> None:
+    nested = "Content-Type: message/rfc822\n\n" * 2000
+    path = save("spam.mbox", f"{SEPARATOR}Subject: deep\n{nested}\n{SEPARATOR}{MAIL}")
+    with pytest.raises(SourceError, match="message 1: cannot be decoded as mail"):
+        read(path)
+    assert read(path, skip_bad=True) == [("", None), (MAIL_TEXT, "spam")]
+
+
+def test_html_however_deeply_it_nests(save: Save) -> None:
+    page = "<script>a < b</script><template><p>unseen</p></template>" + "<div>" * 100_000 + "deep &amp; dark"
+    assert read_document(save("page.html", page)) == "deep & dark"
+
+
 def test_plain_text_loads_no_heavy_library(save: Save) -> None:
     program = "import sys, nbsql.sources as s; s.read_document(sys.argv[1]); print(*sys.modules)"
     path = save("doc.txt", "A café, then\nanother line.\n")
     loaded = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True, check=True).stdout
-    heavy = {"chardet", "email", "gzip", "python_calamine", "selectolax", "tarfile", "xlsxwriter", "zipfile"}
+    heavy = {"chardet", "email", "gzip", "html", "openpyxl", "tarfile", "xlsxwriter", "zipfile"}
     assert heavy & set(loaded.split()) == set()

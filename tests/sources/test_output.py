@@ -86,7 +86,18 @@ def test_a_failure_leaves_the_old_output(save: Save, tmp_path: Path, name: str, 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.jsonl"])
 def test_output_reads_back_as_it_was(save: Save, read: Callable[..., object], name: str) -> None:
-    texts = ["=1+1", "@ann hello", "- a list", "'=kept", "'tis true", "-3", "'-3", "\n=later", 'a "quote"\there']
+    texts = [
+        "=1+1",
+        "@ann hello",
+        "- a list",
+        "'=kept",
+        "'tis true",
+        "-3",
+        "'-3",
+        "\n=later",
+        "<r>_x000D_</r>",
+        'a "quote"\there',
+    ]
     rows = [(text, ["+ve", "-ve"][number % 2]) for number, text in enumerate(texts)]
     path = save("in.json", json.dumps([{"text": text, "label": label} for text, label in rows]))
     assert read(predict(path, name)) == rows

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 
-from nbsql.sources.faults import TOO_LARGE
+from nbsql.sources.faults import TOO_LARGE, Malformed
 from nbsql.sources.formats import MBOX_SEPARATOR
 from nbsql.sources.mail.message import Mail
 from nbsql.sources.records import Reading, Record, Request, bad_record, make_record
@@ -23,13 +23,14 @@ def read_mail(stream: Stream, request: Request, format: str) -> Reading:
         )
 
     def records() -> Iterator[Record]:
-        for place, mail in messages(stream) if format == "mbox" else [(stream.name, Mail(stream.read_record()))]:
-            if mail is None:
-                yield bad_record(place, [place, *[""] * len(_COLUMNS[1:])], TOO_LARGE)
+        for number, mail in enumerate(messages(stream) if format == "mbox" else [Mail(stream.read_record())], 1):
+            place = f"{stream.name}, message {number}" if format == "mbox" else stream.name
+            if isinstance(mail, Malformed):
+                yield bad_record(place, [place, *[""] * len(_COLUMNS[1:])], mail)
                 continue
             label = mail.header(label_header) if label_header else stream.stem if request.labelled else ""
             key = mail.header(key_header) if key_header else None
-            yield make_record(place, [place, *map(mail.header, _COLUMNS[1:])], mail.text(), label, key)
+            yield make_record(place, [place, *map(mail.header, _COLUMNS[1:])], mail.text, label, key)
 
     roles = "text from the subject, sender and body"
     if request.labelled:
@@ -37,11 +38,12 @@ def read_mail(stream: Stream, request: Request, format: str) -> Reading:
     return Reading(format, "Mail", _COLUMNS, records(), roles=roles)
 
 
-def messages(stream: Stream) -> Iterator[tuple[str, Mail | None]]:
-    """Each message with its place; None for one over the limit."""
-    for number, data in enumerate(_split(stream), 1):
-        mail = Mail(_ESCAPED_FROM.sub(rb"\1", data)) if len(data) <= RECORD_BYTES else None
-        yield f"{stream.name}, message {number}", mail
+def messages(stream: Stream) -> Iterator[Mail | Malformed]:
+    for data in _split(stream):
+        try:
+            yield Mail(_ESCAPED_FROM.sub(rb"\1", data)) if len(data) <= RECORD_BYTES else Malformed(TOO_LARGE)
+        except Malformed as cause:
+            yield cause
 
 
 def _split(stream: Stream) -> Iterator[bytes]:

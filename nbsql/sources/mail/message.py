@@ -1,5 +1,6 @@
 """A mail message as a document: its decoded subject, sender and text."""
 
+import codecs
 import email
 import email.policy
 from collections.abc import Iterator
@@ -7,8 +8,8 @@ from contextlib import suppress
 from email.message import Message
 
 from nbsql.sources.charsets import WESTERN, detect_encoding
-from nbsql.sources.cleaning import clean_text, unify_line_ends
-from nbsql.sources.faults import Malformed
+from nbsql.sources.cleaning import clean_text
+from nbsql.sources.faults import Malformed, excerpt
 lazy from nbsql.sources.markup import html_to_text
 
 _LONGEST_HEADER = 10_000
@@ -16,8 +17,13 @@ _LONGEST_HEADER = 10_000
 
 class Mail:
     def __init__(self, data: bytes) -> None:
-        # The default, older policy leaves headers unparsed: it is faster, and spam's broken ones cannot stop it.
-        self._message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip())
+        try:
+            # The default, older policy leaves headers unparsed: it is faster, and spam's broken ones cannot stop it.
+            self._message = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip())
+            parts = (self.header("subject"), self.header("from"), *_texts(self._message))
+        except (RecursionError, ValueError) as error:
+            raise Malformed(f"cannot be decoded as mail ({excerpt(str(error))})") from None
+        self.text = "\n".join(stripped for part in parts if (stripped := part.strip()))
 
     def header(self, name: str) -> str:
         raw = next((value for key, value in self._message.raw_items() if key.lower() == name.lower()), "")
@@ -26,10 +32,6 @@ class Mail:
             # Read as a subject, which is free text, so that a malformed address is kept as it is.
             value = str(email.policy.default.header_factory("subject", value))
         return clean_text(value)
-
-    def text(self) -> str:
-        parts = (self.header("subject"), self.header("from"), *_texts(self._message))
-        return unify_line_ends("\n".join(stripped for part in parts if (stripped := part.strip())))
 
 
 def _texts(part: Message) -> Iterator[str]:

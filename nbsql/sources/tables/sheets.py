@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import openpyxl  # type: ignore[import-untyped]
-from openpyxl.utils.escape import unescape  # type: ignore[import-untyped]
 
 from nbsql.sources.faults import Malformed
 
@@ -28,11 +27,10 @@ WORKBOOK_BYTES = 2**30
 
 _LOADER = Path(__file__).with_name("sheet_loader.py")
 
+# Controls, surrogates and the underscore. openpyxl's unescape() would also change a typed "Due_x0020_Date".
+_ESCAPED = re.compile("_x(00[01][0-9A-F]|D[89A-F][0-9A-F]{2}|005F)_")
 _ZERO_PADDED = re.compile("00+")
 _PERCENTAGE = re.compile(r"[#0,.]+%")
-
-# These are about the styles and extensions that would be lost on saving.
-warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
 
 
 @dataclass
@@ -46,6 +44,8 @@ class Sheet:
 
 
 def open_sheets(file: IO[bytes]) -> list[Sheet]:
+    # Its warnings are about what would be lost on saving.
+    warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
     with suppress(Exception):  # It has no one class for a file that it cannot read.
         if sheets := openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets:
             return [
@@ -72,7 +72,7 @@ def _streamed_rows(sheet: Any, file: IO[bytes]) -> Iterator[Sequence[object]]:
 def _as_typed(cell: Any) -> object:
     match cell.value:
         case str(text):
-            return "" if cell.data_type == "e" else unescape(text)
+            return "" if cell.data_type == "e" else _ESCAPED.sub(lambda escape: chr(int(escape[1], 16)), text)
         case datetime.datetime() as moment if moment.time() == datetime.time():
             return moment.date()
         case int(number) | float(number) if cell.data_type == "n":

@@ -53,8 +53,8 @@ def _walk_tar(stream: Stream) -> Iterator[tuple[str, Opener]]:
     stream.rewind()
     expanded = 0
     with tarfile.open(fileobj=stream, mode="r|", bufsize=tarfile.BLOCKSIZE, encoding="utf-8") as archive:
+        archive.stream = True  # Do not remember the members.
         while member := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
             expanded += member.size
             check_expansion(stream.name, stream.size or 0, expanded)
             if not member.isdir() and (path := _tidy(member.name)):

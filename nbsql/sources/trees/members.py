@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from nbsql.errors import SourceError
 from nbsql.sources.document import document_text
-from nbsql.sources.faults import TOO_LARGE, Malformed, describe_fault
+from nbsql.sources.faults import Malformed, describe_fault
 from nbsql.sources.formats import format_of_bytes
 from nbsql.sources.records import Record, Request, bad_record, make_record
 from nbsql.sources.streams import Stream
@@ -25,12 +25,12 @@ def member_records(
             if format_of_bytes(stream) != "mbox":
                 yield make_record(place, cells, document_text(stream, request.options.encoding), label, key)
                 return
-            for number, (_, mail) in enumerate(messages(stream), 1):
+            for number, mail in enumerate(messages(stream), 1):
                 which = f", message {number}" if number > 1 else ""
-                if mail is None:
-                    yield bad_record(place + which, cells, TOO_LARGE)
+                if isinstance(mail, Malformed):
+                    yield bad_record(place + which, cells, mail)
                 else:
-                    yield make_record(place + which, cells, mail.text(), label, key and key + which)
+                    yield make_record(place + which, cells, mail.text, label, key and key + which)
     except Malformed as cause:
         yield bad_record(place, cells, cause)
     except SourceError:

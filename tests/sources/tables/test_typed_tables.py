@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from nbsql.errors import SourceError
+from nbsql.sources import open_source
 from nbsql.sources.streams import CHUNK_BYTES
 from nbsql.sources.tables import json_values
 
@@ -82,9 +83,22 @@ def test_parquet(tmp_path: Path, read: Read, monkeypatch: pytest.MonkeyPatch) ->
     path = tmp_path / "t.parquet"
     pyarrow.parquet.write_table(pyarrow.table({"text": ["a café", None], "label": [2, 3]}), path)
     assert read(path) == [("a café", "2"), ("", "3")]
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(SourceError, match=r"pip install 'nbsql\[parquet\]'"):
         read(path)
+
+
+def test_parquet_types_that_python_lacks(tmp_path: Path) -> None:
+    columns = {
+        "data": [{"text": "some words"}],
+        "label": pyarrow.array([0.1], pyarrow.float32()),
+        "at": pyarrow.array([1_700_000_000_123_456_789], pyarrow.timestamp("ns")),
+    }
+    pyarrow.parquet.write_table(pyarrow.table(columns), path := tmp_path / "t.parquet")
+    with open_source(path) as source:
+        (record,) = source
+    assert source.columns == ["data.text", "label", "at"]
+    assert (record.text, record.label, record.cells[2]) == ("some words", "0.1", "2023-11-14 22:13:20.123456")
 
 
 def test_fasttext(save: Save, read: Read) -> None:

@@ -38,6 +38,11 @@ def test_a_workbook_reads_as_it_looks(save: Save, read: Read, workbook: Workbook
     assert [text for text, _ in read(path, labelled=False)] == ["two\nlines", "", "1234", "=1+1", "half of it"]
 
 
+def test_text_that_looks_like_an_escape(save: Save, read: Read, workbook: Workbook) -> None:
+    rows = [("Due_x0020_Date and \x07", "a")]
+    assert read(save("t.xlsx", workbook(Sheet=[("text", "label"), *rows]))) == rows
+
+
 def test_several_plausible_sheets(save: Save, read: Read, workbook: Workbook) -> None:
     path = save(
         "download", workbook(May=[("text", "label"), ("in May", "a")], June=[("text", "label"), ("in June", "b")])
