@@ -1,10 +1,13 @@
 """The built package, away from the checkout, and the other ways that the schema gets installed."""
 
 import os
+import re
 import subprocess
 import sys
 import tarfile
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 import psycopg
 from hatchling.builders.sdist import SdistBuilder
@@ -38,6 +41,16 @@ def test_a_wheel_built_from_the_sdist_does_the_main_job_with_no_other_step(tmp_p
         assert run(*nbsql, "classify", "--text", "market") == "3"
     finally:
         run(*nbsql, "db", "stop")
+
+
+def test_the_declared_libraries_are_those_that_the_package_imports():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = sum(project["optional-dependencies"].values(), project["dependencies"])
+    code = "\n".join(file.read_text() for file in (ROOT / "nbsql").rglob("*.py"))
+    modules = set(re.findall(r"^ *(?:lazy )?(?:import|from(?= [\w.]+ import)) (\w+)", code, re.MULTILINE))
+    distributions = packages_distributions()
+    imported = {distributions[module][0] for module in modules - sys.stdlib_module_names - {"nbsql"}}
+    assert {name.lower().replace("_", "-") for name in imported} == {re.match(r"[\w-]+", r)[0] for r in requirements}
 
 
 def test_a_named_database_needs_nothing_that_windows_lacks(url, tmp_path):
