@@ -4,10 +4,10 @@ calamine allocates every cell up to a sheet's farthest one, and aborts the proce
 """
 
 import pickle
-import resource
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+lazy import resource
 
 from python_calamine import CalamineSheet, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
@@ -22,9 +22,10 @@ def _rows(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
 
 
 def _main(path: str, memory_limit: int) -> None:
-    with suppress(ValueError):  # A lower limit is already in force.
-        resource.setrlimit(resource.RLIMIT_DATA, (memory_limit, memory_limit))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform != "win32":
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(ValueError):  # A lower limit is already in force, or the system allows none.
+            resource.setrlimit(resource.RLIMIT_DATA, (memory_limit, memory_limit))
     workbook = load_workbook(path)
     sheets = [
         (

@@ -94,10 +94,10 @@ def _true_suffix(content: bytes) -> str:
 def _loaded_sheets(file: IO[bytes]) -> list[Sheet]:
     file.seek(0)
     content = file.read()
-    with tempfile.NamedTemporaryFile(suffix=_true_suffix(content)) as copy:
-        copy.write(content)
-        copy.flush()
-        command = [sys.executable, "-P", str(_LOADER), copy.name, str(WORKBOOK_BYTES)]
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, "workbook" + _true_suffix(content))
+        copy.write_bytes(content)
+        command = [sys.executable, "-P", str(_LOADER), str(copy), str(WORKBOOK_BYTES)]
         loading = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if loading.returncode:
         failure = loading.stderr.decode(errors="replace").strip()
