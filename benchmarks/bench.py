@@ -64,7 +64,7 @@ class Bench:
         self.sql.execute("INSERT INTO nbsql.documents (model, label, body) VALUES (%s, %s, %s)", (model, label, text))
 
     def bytes_on_disk(self) -> int:
-        self.sql.execute("VACUUM (TRUNCATE) nbsql._pending")
+        self.sql.execute("VACUUM")  # as autovacuum soon would
         return self.sql.execute(
             "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class"
             " WHERE relnamespace = 'nbsql'::regnamespace AND relkind = 'r'"

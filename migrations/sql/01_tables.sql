@@ -44,12 +44,13 @@ CREATE TABLE nbsql._totals (
   handover_span int NOT NULL DEFAULT 0  -- the last slot of _handovers that was seen in use
 ) WITH (fillfactor = 30);
 
--- One row per term, with a cell for each class that has it. Most terms are in one class, and three arrays would be half
--- of such a row, so a lone cell is stored in plain columns. _cells_of() and _stored_form() convert.
+-- One row per term, with a cell for each class that has it. Most terms are rare and in one class, and three arrays
+-- would be most of such a row, so a lone cell that fits is stored in small columns. _cells_of() and _stored_form()
+-- convert.
 CREATE TABLE nbsql._terms (
-  lone_mass      bigint,
-  lone_documents int,
-  lone_class     int,
+  lone_mass      int,
+  lone_documents smallint,
+  lone_class     smallint,
   model_id       int NOT NULL,
   term           text COLLATE "C" NOT NULL,
   classes        int[],
@@ -61,7 +62,8 @@ CREATE TABLE nbsql._terms (
 CREATE SEQUENCE nbsql._batch_ids;
 
 -- Signed changes to one class, not yet folded into the two tables above. A batch is a run of one transaction's writes
--- to one model; its parts are numbered from 1.
+-- to one model; its parts are numbered from 1. Vacuum gives back the room that an import took in the TOAST table, but
+-- leaves the table itself, because truncating takes a lock that every reader would wait for.
 CREATE TABLE nbsql._pending (
   batch_id       bigint NOT NULL,
   model_id       int NOT NULL,
@@ -77,7 +79,7 @@ CREATE TABLE nbsql._pending (
   PRIMARY KEY (model_id, batch_id, part)
 ) WITH (
   autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500, vacuum_truncate = off,
-  toast.autovacuum_vacuum_scale_factor = 0, toast.autovacuum_vacuum_threshold = 500, toast.vacuum_truncate = off
+  toast.autovacuum_vacuum_scale_factor = 0, toast.autovacuum_vacuum_threshold = 500, toast.vacuum_truncate = on
 );
 
 -- Batches that were committed unfolded, listed where a SERIALIZABLE transaction can find them without a search.

@@ -5,21 +5,20 @@ CREATE TYPE nbsql._cells AS (classes int[], documents int[], masses bigint[]);
 
 CREATE FUNCTION nbsql._cells_of(t nbsql._terms) RETURNS nbsql._cells LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
   SELECT ROW(
-    coalesce(t.classes, ARRAY[t.lone_class]),
-    coalesce(t.documents, ARRAY[t.lone_documents]),
-    coalesce(t.masses, ARRAY[t.lone_mass])
+    coalesce(t.classes, ARRAY[t.lone_class::int]),
+    coalesce(t.documents, ARRAY[t.lone_documents::int]),
+    coalesce(t.masses, ARRAY[t.lone_mass::bigint])
   )::nbsql._cells
 $$;
 
 CREATE FUNCTION nbsql._stored_form(c nbsql._cells)
 RETURNS TABLE (lone_class int, lone_documents int, lone_mass bigint, classes int[], documents int[], masses bigint[])
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-  SELECT CASE cardinality(c.classes) WHEN 1 THEN c.classes[1] END,
-         CASE cardinality(c.classes) WHEN 1 THEN c.documents[1] END,
-         CASE cardinality(c.classes) WHEN 1 THEN c.masses[1] END,
-         CASE WHEN cardinality(c.classes) <> 1 THEN c.classes END,
-         CASE WHEN cardinality(c.classes) <> 1 THEN c.documents END,
-         CASE WHEN cardinality(c.classes) <> 1 THEN c.masses END
+  SELECT CASE WHEN is_lone THEN c.classes[1] END, CASE WHEN is_lone THEN c.documents[1] END,
+         CASE WHEN is_lone THEN c.masses[1] END, CASE WHEN NOT is_lone THEN c.classes END,
+         CASE WHEN NOT is_lone THEN c.documents END, CASE WHEN NOT is_lone THEN c.masses END
+  FROM (SELECT cardinality(c.classes) = 1 AND (c.classes[1] | c.documents[1]) >> 15 = 0 AND c.masses[1] >> 31 = 0
+               AS is_lone OFFSET 0) form
 $$;
 
 -- Either side may be NULL. Cells that come to zero are dropped.

@@ -109,33 +109,45 @@ END $$;
 
 ------------------------------------------------------------------------------------------------------------------------
 -- The rest runs once per term or cell. It is inlined into the scoring query, where `method` is a constant, so each
--- method's plan holds only its own arithmetic. (SELECT s.x) reads a field once instead of once per row.
+-- method's plan holds only its own arithmetic.
 
--- What depends on a term's counts alone: its evidence for each class that has it, its base, and the weighted method's
--- gates 2 to 4. Gate 1 is 1.
+-- `term_mass` is the sum of the term's cells, which only the complement method needs.
+CREATE FUNCTION nbsql._evidence(method text, s nbsql._scorer, class_id int, mass bigint, term_mass bigint)
+RETURNS float8 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+  SELECT CASE method
+    WHEN 'weighted' THEN ln(1 + mass * s.scales[class_id])
+    WHEN 'complement' THEN -ln(1 - mass / (s.alpha + term_mass))
+    ELSE ln(1 + mass / s.alpha) END
+$$;
+
+-- What depends on a term's counts alone: its evidence for each class that has it, and the weighted method's gates 2 to
+-- 4. Gate 1 is 1.
 CREATE FUNCTION nbsql._term_factors(method text, s nbsql._scorer, classes int[], masses bigint[])
-RETURNS TABLE (evidence float8[], base float8, root float8, focus float8, backed_focus float8)
+RETURNS TABLE (evidence float8[], term_mass bigint, root float8, focus float8, backed_focus float8)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-  SELECT evidence, base, root, focus, backed_focus
+  SELECT evidence, term_mass, root, focus, backed_focus
   FROM (
     SELECT '{multinomial, presence}'::text[] AS methods,
-           ARRAY(SELECT ln(1 + unnest(masses)::float8 / (SELECT s.alpha))) AS evidence,
-           0::float8 AS base, 0::float8 AS root, 0::float8 AS focus, 0::float8 AS backed_focus
+           ARRAY(SELECT nbsql._evidence(method, s, 0, unnest(masses), 0)) AS evidence,
+           0::bigint AS term_mass, 0::float8 AS root, 0::float8 AS focus, 0::float8 AS backed_focus
     UNION ALL
-    SELECT '{complement}'::text[], ARRAY(SELECT -ln(1 - unnest(masses)::float8 / smoothed_mass)),
-           -ln(smoothed_mass), 0::float8, 0::float8, 0::float8
-    FROM (SELECT s.alpha + nbsql._sum(mass) AS smoothed_mass FROM (SELECT unnest(masses) AS mass) cell) term
+    SELECT '{complement}'::text[], ARRAY(SELECT nbsql._evidence(method, s, 0, unnest(masses), term_mass)),
+           term_mass, 0::float8, 0::float8, 0::float8
+    FROM (SELECT nbsql._sum(mass) AS term_mass FROM (SELECT unnest(masses) AS mass) cell) term
     UNION ALL
-    SELECT '{weighted}'::text[], evidence, 0::float8, sqrt(focus), focus, focus * mass / (mass + 5 * s.unit)
+    SELECT '{weighted}'::text[], evidence, 0::bigint, sqrt(focus), focus, focus * mass / (mass + 5 * s.unit)
     FROM (
-      SELECT array_agg(evidence) AS evidence, nbsql._sum(mass) AS mass,
+      SELECT array_agg(nbsql._evidence(method, s, class_id, mass, 0)) AS evidence, nbsql._sum(mass) AS mass,
              greatest(0, 1 - (ln(sum(spread)) - sum(spread * ln(spread)) / sum(spread)) / s.most_entropy) AS focus
-      FROM (SELECT mass, ln(1 + mass * (SELECT s.scales)[class_id]) AS evidence,
-                   mass * (SELECT s.smallness)[class_id] AS spread
+      FROM (SELECT *, mass * s.smallness[class_id] AS spread
             FROM (SELECT unnest(classes) AS class_id, unnest(masses) AS mass) cell OFFSET 0) cell
     ) term
   ) formulas
   WHERE method = ANY (methods)
+$$;
+
+CREATE FUNCTION nbsql._brevity(pairs int) RETURNS float8 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+  SELECT 5 / sqrt(pairs + 10)
 $$;
 
 -- What the weighted method knows of a text before it looks at the counts, for each kind of term.
@@ -144,7 +156,7 @@ RETURNS TABLE (text_no int, kind int, opening text, brevity float8,
                a1 float8, a2 float8, a3 float8, a4 float8, a5 float8, a6 float8,
                b1 float8, b2 float8, b3 float8, b4 float8, b5 float8, b6 float8)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-  SELECT ordinality::int, k, opening, 5 / sqrt(pairs + 10),
+  SELECT ordinality::int, k, opening, nbsql._brevity(pairs),
          c[1][k][1], c[1][k][2], c[1][k][3], c[1][k][4], c[1][k][5], c[1][k][6],
          c[2][k][1], c[2][k][2], c[2][k][3], c[2][k][4], c[2][k][5], c[2][k][6]
   FROM (SELECT ordinality, opening, pairs, generate_series(1, 5) AS k FROM unnest(texts) WITH ORDINALITY) t OFFSET 0

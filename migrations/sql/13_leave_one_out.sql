@@ -77,23 +77,28 @@ END $$;
 CREATE FUNCTION nbsql._features(model text, key_sets jsonb)
 RETURNS TABLE (labels text[], class_labels text[], sums float8[]) LANGUAGE plpgsql STABLE SECURITY DEFINER AS $$
 DECLARE
-  o record;
-  s nbsql._scorer;
-  texts nbsql._terms_of_text[];
+  o       record;
+  s       nbsql._scorer;
+  texts   nbsql._terms_of_text[];
+  lookups nbsql._lookups;
+  brevity float8;
 BEGIN
   FOR o IN SELECT * FROM nbsql._left_out(nbsql._model(model), key_sets) LOOP
     s := o.s;
     s.most_entropy := s.entropy_now;
     texts := ARRAY[o.text_terms];
+    lookups := nbsql._lookups_for(s, texts);
+    brevity := nbsql._brevity((o.text_terms).pairs);
     -- Class ids hold for one snapshot only, so the first row says what they stand for.
     class_labels := CASE WHEN labels IS NULL THEN s.labels END;
     labels := o.labels;
     sums := ARRAY(
       SELECT ARRAY[kind, class_id, sum(x), sum(x * root), sum(x * focus), sum(x * backed_focus),
-                   sum(x * root) * min(brevity), sum(x * early_root)]
-      FROM (SELECT kind, root, focus, backed_focus, brevity, early_root,
+                   sum(x * root) * brevity, sum(x * early_root)]
+      FROM (SELECT kind, root, focus, backed_focus, early_root,
                    unnest(classes || 0) AS class_id, amount * unnest(evidence || 1::float8) AS x
-            FROM (SELECT *, root * earliness AS early_root FROM nbsql._postings('weighted', s, texts) OFFSET 0) p) cell
+            FROM (SELECT kind, amount, classes, evidence, root, focus, backed_focus, root * earliness AS early_root
+                  FROM nbsql._postings('weighted', true, s, texts, lookups) OFFSET 0) posting) cell
       GROUP BY kind, class_id);
     RETURN NEXT;
   END LOOP;

@@ -79,7 +79,7 @@ BEGIN
       GRANT USAGE ON SCHEMA nbsql TO %1$s;
       GRANT SELECT ON nbsql.models, nbsql.classes, nbsql.alembic_version TO %1$s;
       GRANT EXECUTE ON FUNCTION nbsql.classify, nbsql.scores, nbsql.explain, nbsql.tokens, nbsql._predict,
-        nbsql._status, nbsql._vocabulary TO %1$s
+        nbsql._explain, nbsql._status, nbsql._vocabulary TO %1$s
       $statements$, role);
   END IF;
   IF level >= 3 THEN

@@ -16,7 +16,7 @@ DECLARE
     SET extra_float_digits = 1 SET row_security = off';
 BEGIN
   FOREACH name IN ARRAY '{
-    _predict, explain, _leave_one_out, _features, _tuning_state, _status, _vocabulary, _count_changes, _recount
+    _predict, _explain, _leave_one_out, _features, _tuning_state, _status, _vocabulary, _count_changes, _recount
   }'::text[] LOOP
     EXECUTE format('ALTER FUNCTION nbsql.%I %s %s', name, everywhere, fixed_plans);
   END LOOP;
@@ -32,8 +32,8 @@ BEGIN
   END LOOP;
 
   FOREACH name IN ARRAY '{
-    classify, scores, create_model, drop_model, detach, grant_access, _forget_everything, _wait_to_fold, _copies,
-    _save_fit, _save_alpha, _rename_offset, _keep_private
+    classify, scores, explain, create_model, drop_model, detach, grant_access, _forget_everything, _wait_to_fold,
+    _copies, _save_fit, _save_alpha, _rename_offset, _keep_private
   }'::text[] LOOP
     EXECUTE format('ALTER FUNCTION nbsql.%I %s', name, everywhere);
   END LOOP;

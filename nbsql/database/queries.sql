@@ -85,7 +85,8 @@ WITH best AS (
 SELECT (SELECT array_agg(label ORDER BY place) FROM best), (SELECT array_agg(probability ORDER BY place) FROM best),
        array_agg(term ORDER BY margin DESC, term), array_agg(margin ORDER BY margin DESC, term)
 FROM (SELECT term, sum(CASE place WHEN 1 THEN contribution ELSE -contribution END) AS margin
-      FROM nbsql.explain(%(text)s, %(model)s) JOIN best USING (label) GROUP BY term) margins
+      FROM nbsql._explain(%(text)s, %(model)s, ARRAY(SELECT label FROM best)) JOIN best USING (label)
+      GROUP BY term) margins
 
 ------------------------------------------------------------------------------------------------------------------------
 -- Learning
