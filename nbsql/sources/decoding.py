@@ -2,27 +2,50 @@
 
 import codecs
 import itertools
+import string
 from collections.abc import Iterable, Iterator
 
-from nbsql.sources.charsets import BINARY, detect_encoding, has_many_controls
+lazy import chardet
+
+from nbsql.errors import SourceError
 from nbsql.sources.cleaning import OVERLONG_LINE, UNDECODABLE, unify_line_ends
-from nbsql.sources.faults import Malformed
+from nbsql.sources.faults import BINARY, Malformed
 from nbsql.sources.streams import CHUNK_BYTES, RECORD_BYTES
 
 MARK_ERRORS = "nbsql.mark"
 codecs.register_error(MARK_ERRORS, lambda error: (UNDECODABLE, error.end))
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+# Rarer ones would win short texts by chance, so they need --encoding.
+_USUAL_ENCODINGS = """
+    utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 latin-1 iso8859-2 iso8859-5 mac-roman cp850 cp866 koi8-r koi8-u
+    cp874 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 cp932 euc-jp cp949 gb18030 big5
+"""
+_PLAIN_ASCII = string.printable.encode()
+_CONTEXT_BYTES = 200
+_SAMPLE_BYTES = 32_768
+
+
+def encoding_of(content: bytes) -> str | None:
+    """None if it is not text. The sample starts a little before the first byte that can tell."""
+    start = max(len(content) - len(content.lstrip(_PLAIN_ASCII)) - _CONTEXT_BYTES, 0)
+    return chardet.detect(
+        content[start:],
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_USUAL_ENCODINGS.split(),
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError, ValueError:
+        raise SourceError(f"unknown encoding {encoding!r}; --encoding takes names such as utf-8 and cp1252") from None
 
 
 class Text:
-    """Every line end is a newline. A byte-order mark outranks `encoding`."""
+    """Every line end is a newline."""
 
     def __init__(self, chunks: Iterable[bytes], encoding: str | None) -> None:
         self.encoding = "utf-8"
@@ -32,24 +55,20 @@ class Text:
         self.head_is_all = following is None
         self.chunks = itertools.chain([self.head, following or ""], rest)
         # These two are often pure ASCII, but their words are not there to read.
-        if self.head.startswith(("%PDF-", "{\\rtf")) or has_many_controls(self.head.encode(errors="replace")):
+        if self.head.startswith(("%PDF-", "{\\rtf")):
             raise Malformed(BINARY)
 
     def _decode(self, chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
-        chunk = next(chunks, b"")
-        encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if chunk.startswith(mark)), encoding)
-        if encoding is None:
-            # ASCII says nothing about the encoding, so the choice waits for the first chunk that does.
-            if not has_many_controls(chunk):
-                while chunk and chunk.isascii():
-                    yield chunk.decode("ascii")
-                    chunk = next(chunks, b"")
-            chunk += next(chunks, b"")
-            encoding = detect_encoding(chunk)
-        self.encoding = encoding
-        decoder = codecs.getincrementaldecoder(encoding)(MARK_ERRORS)
-        yield from map(decoder.decode, itertools.chain([chunk], chunks))
-        yield decoder.decode(b"", final=True)
+        for chunk in chunks:
+            # ASCII reads the same in every encoding, so the choice waits for the first chunk that needs it.
+            if encoding is None and chunk.isascii() and b"\0" not in chunk:
+                yield chunk.decode()
+                continue
+            sample = chunk + next(chunks, b"")
+            if not (encoding := encoding or encoding_of(sample)):
+                raise Malformed(BINARY)
+            self.encoding = encoding
+            yield from codecs.iterdecode(itertools.chain([sample], chunks), encoding, MARK_ERRORS)
 
     def head_lines(self, characters: int = CHUNK_BYTES) -> list[str]:
         """The whole lines at the start. They are not consumed."""

@@ -4,10 +4,9 @@ import itertools
 import os
 from contextlib import ExitStack
 
-from nbsql.sources.charsets import BINARY, check_encoding
 from nbsql.sources.cleaning import checked, clean_text
-from nbsql.sources.decoding import Text
-from nbsql.sources.faults import Malformed, naming_faults
+from nbsql.sources.decoding import Text, check_encoding
+from nbsql.sources.faults import BINARY, Malformed, naming_faults
 from nbsql.sources.formats import SUFFIXES, format_of_bytes, format_of_lines
 from nbsql.sources.streams import Stream, open_stream
 lazy from nbsql.sources.mail.mbox import messages

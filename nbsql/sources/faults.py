@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from nbsql import limits
 from nbsql.errors import SourceError
 
+BINARY = "a binary file, not text; save it as plain text first"
 TOO_LARGE = f"larger than the limit of {limits.DOCUMENT_BYTES // 2**20} MiB for one document"
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from nbsql.errors import SourceError
-from nbsql.sources.charsets import check_encoding
-from nbsql.sources.decoding import Text
+from nbsql.sources.decoding import Text, check_encoding
 from nbsql.sources.faults import naming_faults
 from nbsql.sources.formats import FORMATS, SUFFIXES, format_of_bytes, format_of_lines
 from nbsql.sources.records import Reading, ReadOptions, Record, Request

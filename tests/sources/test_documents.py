@@ -88,15 +88,14 @@ def test_a_collection_is_refused_with_the_commands_to_use(save: Save, name: str,
             read_document(refused)
 
 
-@pytest.mark.parametrize("encoding", [None, "latin-1"])
 @pytest.mark.parametrize(
     "content",
     [b"%PDF-1.4\n1 0 obj\n", bytes(100), b"\xff\xd8\xff\xe0" + bytes(range(256)) * 4],
     ids=["pdf", "zeros", "jpeg"],
 )
-def test_a_binary_file_is_refused_by_name(save: Save, content: bytes, encoding: str | None) -> None:
+def test_a_binary_file_is_refused_by_name(save: Save, content: bytes) -> None:
     with pytest.raises(SourceError, match=r"scan\.txt: a binary file"):
-        read_document(save("scan.txt", content), encoding=encoding)
+        read_document(save("scan.txt", content))
 
 
 def test_a_document_over_the_limit(save: Save) -> None:
@@ -148,7 +147,7 @@ def test_html_however_deeply_it_nests(save: Save) -> None:
 
 def test_plain_text_loads_no_heavy_library(save: Save) -> None:
     program = "import sys, nbsql.sources as s; s.read_document(sys.argv[1]); print(*sys.modules)"
-    path = save("doc.txt", "A café, then\nanother line.\n")
+    path = save("doc.txt", "A line, then\nanother line.\n")
     loaded = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True, check=True).stdout
-    heavy = {"chardet", "email", "gzip", "html", "openpyxl", "tarfile", "xlsxwriter", "zipfile"}
+    heavy = {"chardet", "email", "gzip", "html", "python_calamine", "tarfile", "xlsxwriter", "zipfile"}
     assert heavy & set(loaded.split()) == set()

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from email.message import Message
 
-from nbsql.sources.charsets import WESTERN, detect_encoding
 from nbsql.sources.cleaning import clean_text
+from nbsql.sources.decoding import encoding_of
 from nbsql.sources.faults import Malformed, excerpt
 lazy from nbsql.sources.markup import html_to_text
 
@@ -56,7 +56,5 @@ def _decode(data: bytes, charset: str | None) -> str:
     """Mail often declares no charset, or a wrong one, and its recipient cannot correct that."""
     with suppress(LookupError, ValueError):
         # As in browsers, Latin-1 means its Windows superset.
-        return data.decode(WESTERN if charset == "iso-8859-1" else charset or "utf-8")
-    with suppress(Malformed):
-        return data.decode(detect_encoding(data), "replace")
-    return data.decode(WESTERN, "replace")
+        return data.decode("cp1252" if charset == "iso-8859-1" else charset or "ascii")
+    return data.decode(encoding_of(data) or "latin-1", "replace")

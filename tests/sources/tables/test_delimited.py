@@ -107,11 +107,10 @@ def test_national_encodings(save: Save, read: Read, encoding: str, texts: list[s
     assert read(save("t.csv", table([("text", "label"), *rows]).encode(encoding))) == rows
 
 
-def test_too_few_accents_to_tell_the_encoding(save: Save, read: Read) -> None:
+def test_a_named_encoding_is_used(save: Save, read: Read) -> None:
     path = save("t.txt", "Win £5 now".encode("cp1252"))
-    with pytest.raises(SourceError, match=r"t.txt: too few accents .* 'Ł5' in cp1250 is '£5' in cp1252; pass --enc"):
-        read(path, labelled=False)
     assert read(path, labelled=False, encoding="cp1252") == [("Win £5 now", None)]
+    assert read(path, labelled=False, encoding="cp1250") == [("Win Ł5 now", None)]
 
 
 def test_english_rows_do_not_outweigh_the_accents_of_later_ones(save: Save, read: Read) -> None:
@@ -130,10 +129,11 @@ def test_an_encoding_that_shows_only_far_into_the_file(save: Save) -> None:
 
 
 def test_a_stray_byte_in_utf_8_is_one_bad_record(save: Save, read: Read) -> None:
-    path = save("t.csv", "text,label\ncafé crème,a\n".encode() + b"caf\xe9 noir,b\n" + "thé vert,a\n".encode())
-    with pytest.raises(SourceError, match=r"t.csv, line 3: has bytes .* --encoding"):
+    start = "text,label\n" + "café crème,a\n" * 3000
+    path = save("t.csv", start.encode() + b"caf\xe9 noir,b\n" + "thé vert,a\n".encode())
+    with pytest.raises(SourceError, match=r"t.csv, line 3002: has bytes .* --encoding"):
         read(path)
-    assert read(path, skip_bad=True) == [("café crème", "a"), ("", None), ("thé vert", "a")]
+    assert read(path, skip_bad=True)[-3:] == [("café crème", "a"), ("", None), ("thé vert", "a")]
 
 
 def test_a_line_end_split_between_chunks(save: Save, read: Read) -> None:

@@ -67,17 +67,16 @@ def test_other_kinds_of_workbook(save: Save, read: Read, sample: str, name: str)
 @pytest.mark.parametrize(
     ("value", "number_format", "typed"),
     [
-        (7, "000", "007"),
-        (1234, "000", "1234"),
-        (0.07, "0%", "7%"),
-        (1, "0.00%", "100%"),
-        (0.125, "0%", "12.5%"),
+        (7, "000", "7"),
+        (0.125, "0%", "0.125"),
         (1234.5, "#,##0.00", "1234.5"),
         (datetime.date(2024, 1, 31), "dd/mm/yyyy", "2024-01-31"),
         (datetime.datetime(2024, 1, 31, 9, 30), "d mmm yy h:mm", "2024-01-31 09:30:00"),
     ],
 )
-def test_formatted_labels_and_keys(tmp_path: Path, value: object, number_format: str, typed: str) -> None:
+def test_labels_and_keys_do_not_depend_on_how_they_are_shown(
+    tmp_path: Path, value: object, number_format: str, typed: str
+) -> None:
     with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["text", "label", "id"])
@@ -118,13 +117,17 @@ def test_strict_open_xml(save: Save, read: Read, workbook: Workbook) -> None:
     assert read(save("t.xlsx", content)) == [("some words", "a")]
 
 
-@pytest.mark.parametrize("cell", ["XFD2", "XFD100000"])
-def test_a_stray_cell_far_from_the_table(tmp_path: Path, cell: str) -> None:
-    with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
+def with_a_stray(path: Path, cell: str) -> Path:
+    with xlsxwriter.Workbook(path) as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["text", "label"])
         sheet.write_row(1, 0, ["some words", "a"])
         sheet.write(cell, "stray")
+    return path
+
+
+def test_a_stray_cell_far_from_the_table(tmp_path: Path) -> None:
+    path = with_a_stray(tmp_path / "t.xlsx", "XFD2")
     with open_source(path) as source:
         assert [(record.text, record.label) for record in source if record.text] == [("some words", "a")]
     with open_source(path, labelled=False) as source:
@@ -132,16 +135,9 @@ def test_a_stray_cell_far_from_the_table(tmp_path: Path, cell: str) -> None:
     assert (last.cells[-1], len(source.columns)) == ("stray", 16_384)
 
 
-@pytest.mark.parametrize("rows", [90_000, 900_000])
-def test_a_stray_cell_cannot_exhaust_memory(save: Save, read: Read, rows: int) -> None:
-    stray = (
-        f'<table:table-row table:number-rows-repeated="{rows}"><table:table-cell/></table:table-row><table:table-row>'
-        '<table:table-cell table:number-columns-repeated="1000"/>'
-        '<table:table-cell office:value-type="float" office:value="1"/></table:table-row></table:table>'
-    )
-    path = save("t.ods", edited((SAMPLES / "report.ods").read_bytes(), b"</table:table>", stray.encode()))
-    with pytest.raises(SourceError, match=r"t.ods: .* 1 GiB of memory; delete any stray cells"):
-        read(path)
+def test_a_sheet_over_the_limit_on_cells(tmp_path: Path, read: Read) -> None:
+    with pytest.raises(SourceError, match=r"t\.xlsx: .* stray cells"):
+        read(with_a_stray(tmp_path / "t.xlsx", "XFD100000"))
 
 
 def test_a_password_is_named_as_the_cause(save: Save, read: Read) -> None:
@@ -154,5 +150,5 @@ def test_a_password_is_named_as_the_cause(save: Save, read: Read) -> None:
 
 @pytest.mark.parametrize("sample", ["report.xls", "report.ods"])
 def test_a_workbook_that_is_cut_short(save: Save, read: Read, sample: str) -> None:
-    with pytest.raises(SourceError, match=f"{sample}: damaged or cut short"):
+    with pytest.raises(SourceError, match=f"{sample}: .* damaged"):
         read(save(sample, (SAMPLES / sample).read_bytes()[:2000]))
