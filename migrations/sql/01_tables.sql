@@ -96,6 +96,8 @@ CREATE TABLE nbsql._commit_queue (
   model_id    int NOT NULL,
   deferred_at timestamptz
 ) WITH (vacuum_truncate = off);
+-- A publication of all tables forbids deletes from one that has no key.
+ALTER TABLE nbsql._commit_queue REPLICA IDENTITY FULL;
 
 ------------------------------------------------------------------------------------------------------------------------
 

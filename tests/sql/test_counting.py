@@ -103,3 +103,11 @@ def test_merge_keeps_the_counts_exact(sql):
 def test_a_keyless_insert_is_always_a_new_document(sql):
     sql.learn([("same", "a")] * 2)
     assert sql.classes() == {"a": 2}
+
+
+def test_a_publication_of_all_tables_fails_no_write(sql):
+    sql("CREATE PUBLICATION everything FOR ALL TABLES")
+    sql.learn([("one", "a"), ("two", "b")])
+    sql("DELETE FROM nbsql.documents WHERE label = 'a'")
+    sql("SELECT nbsql.rebuild(ngrams => 1)")
+    assert (sql.classes(), sql.differences()) == ({"b": 1}, [])
