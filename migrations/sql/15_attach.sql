@@ -156,6 +156,7 @@ DECLARE
   a       nbsql._attachments;
   problem text;
   classes bigint;
+  virtual name;
 BEGIN
   PERFORM nbsql._require_fresh_snapshots('attach');
   a.key_columns := ARRAY(
@@ -181,9 +182,13 @@ BEGIN
       SELECT nbsql._find_column(source, piece[1]) FROM regexp_matches(body, '(?:"[^"]*"|[^,])+', 'g') piece) END;
     a.label_column := nbsql._find_column(source, label);
     a.confirmed_column := nbsql._find_column(source, confirmed);
+    virtual := (SELECT min(attname) FROM pg_attribute WHERE attrelid = source AND attgenerated = 'v'
+                AND attname = ANY (a.body_columns || a.label_column || a.confirmed_column));
     EXECUTE format('SELECT count(DISTINCT %I::text COLLATE "C") FROM %s', a.label_column, source) INTO classes;
     problem := CASE
       WHEN a.body_columns = '{}' THEN 'body must name at least one column'
+      WHEN virtual IS NOT NULL
+        THEN format('"%s" is a virtual column, which triggers cannot read; name its inputs or make it STORED', virtual)
       WHEN classes > nbsql._limit('classes')
         THEN format('"%s" has %s different labels, over the limit of %s',
                     a.label_column, classes, nbsql._limit('classes'))

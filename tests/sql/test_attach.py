@@ -277,3 +277,13 @@ def test_the_command_line_attaches_reports_and_sends_corrections_to_the_table(sq
     cli("detach", "t")
     cli("relabel", "--label", "ops", "--to", "dev")
     assert learned(sql) == {"x\ny": "dev"}
+
+
+def test_a_virtual_column_is_refused_because_it_would_fail_every_write(sql):
+    if sql.connection.info.server_version < 180000:
+        pytest.skip("virtual columns came with PostgreSQL 18")
+    sql("CREATE TABLE t (id int PRIMARY KEY, subject text, label text, body text GENERATED ALWAYS AS (subject))")
+    with pytest.raises(errors.DatabaseError, match="virtual"):
+        sql("SELECT nbsql.attach('t')")
+    sql("SELECT nbsql.attach('t', 'subject'); INSERT INTO t VALUES (1, 'one', 'a')")
+    assert learned(sql) == {"one": "a"}
