@@ -51,7 +51,8 @@ BEGIN
     body := lower(body COLLATE "C");
   ELSE
     -- Collations disagree on the dotted capital I and the final sigma.
-    body := replace(lower(replace(body, U&'\0130', 'i') COLLATE nbsql._unicode), U&'\03C2', U&'\03C3');
+    body := replace(body COLLATE "C", U&'\0130', 'i');  -- not the caller's collation, which may ignore accents
+    body := replace(lower(body COLLATE nbsql._unicode), U&'\03C2', U&'\03C3');
   END IF;
 
   IF m.token_pattern IS NULL THEN

@@ -60,7 +60,7 @@ DECLARE
   tokens     text[] COLLATE "C" := nbsql._split(token_string);
   has_extras boolean := m.method = 'weighted' AND m.ngrams > 1;
   has_thai   boolean := has_extras AND octet_length(token_string) > length(token_string)
-                        AND token_string ~ '[\u0E01-\u0E5B]';
+                        AND token_string COLLATE "C" ~ '[\u0E01-\u0E5B]';
   phrases    text[] COLLATE "C";
   result     nbsql._terms_of_text;
   share      int;

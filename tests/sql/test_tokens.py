@@ -119,3 +119,13 @@ def test_input_past_a_limit_has_its_own_error_code(sql, column, size):
 def test_the_readers_limits_are_the_databases(sql):
     found = sql("SELECT nbsql._limit(unnest('{body, label, key, classes}'::text[]))")
     assert found == [(limits.DOCUMENT_BYTES,), (limits.LABEL_BYTES,), (limits.KEY_BYTES,), (limits.CLASSES,)]
+
+
+def test_a_column_whose_collation_ignores_accents_is_read_like_any_other(sql):
+    if not sql("SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
+        pytest.skip("this server has no ICU")
+    sql("""CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+           CREATE TABLE t (body text COLLATE loose); INSERT INTO t VALUES ('país río')""")
+    sql.learn([("país río", "accents"), ("pais rio", "plain")])
+    assert sql("SELECT nbsql.tokens(body), nbsql.classify(body) FROM t") == [(["país", "río"], "accents")]
+    assert sql("SELECT e.* FROM t, nbsql.explain(body) e") == sql("SELECT * FROM nbsql.explain('país río')")
