@@ -3,6 +3,16 @@
 CREATE VIEW nbsql.models AS
   SELECT name, method, alpha, token_pattern, ngrams, stem, stopwords, keep_case, unseen, prior FROM nbsql._models;
 
+-- PostgreSQL would pass writes to so simple a view on to the table, behind the back of the counts.
+CREATE FUNCTION nbsql._refuse_model_edit() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE 'nbsql.models is read-only'
+    USING ERRCODE = 'NB003', HINT = 'Use nbsql.create_model(), nbsql.rebuild() or nbsql.drop_model().';
+END $$;
+
+CREATE TRIGGER read_only INSTEAD OF INSERT OR UPDATE OR DELETE ON nbsql.models
+  FOR EACH ROW EXECUTE FUNCTION nbsql._refuse_model_edit();
+
 CREATE FUNCTION nbsql._server_major() RETURNS int LANGUAGE sql STABLE PARALLEL SAFE AS $$
   SELECT current_setting('server_version_num')::int / 10000
 $$;

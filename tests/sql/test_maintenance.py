@@ -113,3 +113,10 @@ def test_a_dropped_model_leaves_nothing_behind_and_its_name_free(sql):
     assert (row_counts(sql), sql.differences()) == (before, [])
     sql.learn([("law", "new")], "doomed")
     assert sql.term_counts("doomed") == {("law", "new"): 1}
+
+
+@pytest.mark.parametrize("edit", ["UPDATE nbsql.models SET ngrams = 1", "DELETE FROM nbsql.models"])
+def test_not_even_the_owner_changes_settings_behind_the_counts(sql, edit):
+    sql.learn([("x y z", "a")])
+    with pytest.raises(errors.DatabaseError, match="read-only"):
+        sql(edit)
