@@ -15,7 +15,8 @@ BEGIN
   GROUP BY fingerprint ORDER BY fingerprint LIMIT page_size;
 END $$;
 
--- `key_sets` is a JSON array of such sets. Yields each one that still exists, and the model without it.
+-- `key_sets` is a JSON array of such sets, each as [fingerprint, keys]. Yields each one that still exists, and the
+-- model without it. Keys can be guessed, so the fingerprint shows that the caller may read the documents.
 CREATE FUNCTION nbsql._left_out(m nbsql._models, key_sets jsonb)
 RETURNS TABLE (keys text[], labels text[], text_terms nbsql._terms_of_text, s nbsql._scorer)
 LANGUAGE plpgsql STABLE AS $$
@@ -30,9 +31,9 @@ BEGIN
   s := nbsql._scorer_of(m, live, NULL);
   FOR key_set IN SELECT jsonb_array_elements(key_sets) LOOP
     SELECT array_agg(d.key), array_agg(d.label), min(d.tokens) INTO keys, labels, tokens
-    FROM (SELECT key, label, _tokens AS tokens, first_value(_tokens) OVER () AS first
-          FROM nbsql.documents WHERE model = m.name AND key = ANY (ARRAY(SELECT jsonb_array_elements_text(key_set)))) d
-    WHERE btrim(d.tokens) = btrim(d.first);
+    FROM (SELECT key, label, _tokens AS tokens FROM nbsql.documents
+          WHERE model = m.name AND key = ANY (ARRAY(SELECT jsonb_array_elements_text(key_set -> 1)))) d
+    WHERE hashtextextended(btrim(d.tokens), 0) = (key_set ->> 0)::bigint;
     CONTINUE WHEN keys IS NULL;
 
     text_terms := nbsql._terms_of(m, tokens);

@@ -17,6 +17,7 @@ SIZE_PER_DOCUMENT = 400
 class Copies(NamedTuple):
     """The documents that have one text, which are left out together."""
 
+    fingerprint: int
     keys: list[str]
     size: int
 
@@ -36,7 +37,7 @@ def all_copies(model: Model, page_size: int = PAGE_SIZE) -> Iterator[Copies]:
     while True:
         with model.database.reading() as session:
             page = session.rows("copies", model=model.name, after=after, size=page_size)
-        yield from (Copies(keys, size + SIZE_PER_DOCUMENT) for _, keys, size in page)
+        yield from (Copies(fingerprint, keys, size + SIZE_PER_DOCUMENT) for fingerprint, keys, size in page)
         if len(page) < page_size:
             return
         after = page[-1][0]
@@ -46,7 +47,7 @@ def over_batches[R](model: Model, copies: Iterable[Copies], work: Callable[[Sess
     """Calls `work` with sets of keys, in the form that the SQL functions take."""
     shares = [1] * model.database.workers
     batches = batches_of(copies, lambda c: c.size, most=MOST_PER_BATCH, least=LEAST_PER_BATCH, shares=shares)
-    return model.database.map(work, (json.dumps([c.keys for c in batch]) for batch in batches))
+    return model.database.map(work, (json.dumps([[c.fingerprint, c.keys] for c in batch]) for batch in batches))
 
 
 def verdicts(model: Model, copies: Iterable[Copies], alpha: float | None = None) -> Iterator[Verdict]:

@@ -161,6 +161,13 @@ def test_attached_text_is_hidden_from_a_role_that_cannot_read_all_of_the_table(s
         assert visible_text(trainer) == expected, change
 
 
+@pytest.mark.parametrize("function", ["_leave_one_out", "_features"])
+@pytest.mark.parametrize("key_sets", ['[["public.tickets:1"]]', '[[0, ["public.tickets:1"]]]'])
+def test_a_hidden_rows_key_does_not_give_its_label(sql, role, login, function, key_sets):
+    sql(TICKETS)
+    assert login(role("train"))(f"SELECT * FROM nbsql.{function}('default', %s)", key_sets) == []
+
+
 def test_hidden_text_cannot_be_changed_or_exported(url, sql, role, login, tmp_path):
     name = role("train")
     sql(TICKETS)
