@@ -83,6 +83,21 @@ BEGIN
     coalesce('lower(r.' || quote_ident(a.confirmed_column) || '::text) IN (''true'', ''t'', ''1'')', 'true'), relation);
 END $$;
 
+-- The condition that rows t and k have one key, by the primary key's own operators: an extension's are off our path.
+CREATE FUNCTION nbsql._same_key(a nbsql._attachments, root regclass) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN (
+    SELECT string_agg(coalesce(
+      (SELECT format('t.%1$I OPERATOR(%2$s.=) k.%1$I', key, oprnamespace::regnamespace)
+       FROM pg_index, unnest(indkey::int2[], indclass::oid[]) part (attnum, class), pg_attribute c, pg_opclass class,
+            pg_amop, pg_operator operator
+       WHERE indrelid = root AND indisprimary AND (c.attrelid, c.attnum, c.attname) = (root, part.attnum, key)
+         AND class.oid = part.class AND (amopfamily, amoplefttype, amoprighttype) = (opcfamily, opcintype, opcintype)
+         AND operator.oid = amopopr AND oprname = '=' LIMIT 1),
+      format('t.%1$I::text COLLATE "C" = k.%1$I::text', key)), ' AND ')
+    FROM unnest(a.key_columns) key);
+END $$;
+
 CREATE FUNCTION nbsql._learned_query(a nbsql._attachments, model text) RETURNS text LANGUAGE sql STABLE AS $$
   SELECT format(
     'SELECT key, label, body COLLATE "C", NULL AS skipped FROM nbsql.documents WHERE model = %L AND source = %L',

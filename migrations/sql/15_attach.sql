@@ -55,8 +55,10 @@ BEGIN
   IF deepest[1] = started AND deepest[2] > pg_trigger_depth() AND TG_OP <> 'TRUNCATE'
     AND has_table_privilege(root, 'SELECT') AND NOT row_security_active(root)
   THEN
-    after := format('(SELECT * FROM %1$s WHERE (%2$s) IN (SELECT %2$s FROM %3$s b UNION ALL SELECT %2$s FROM %4$s a))',
-                    root, nbsql._column_list(a.key_columns, '%I'), before, after);
+    after := format($rows$(
+      SELECT * FROM %1$s t
+      WHERE EXISTS (SELECT FROM (SELECT %2$s FROM %3$s b UNION ALL SELECT %2$s FROM %4$s a) k WHERE %5$s)
+      )$rows$, root, nbsql._column_list(a.key_columns, '%I'), before, after, nbsql._same_key(a, root));
   ELSE
     PERFORM set_config('nbsql.deepest_write', ARRAY[started, pg_trigger_depth()]::text, true);
   END IF;

@@ -39,5 +39,7 @@ BEGIN
   END LOOP;
 END $$;
 
+ALTER FUNCTION nbsql._same_key SET plan_cache_mode = force_generic_plan;
+
 -- Sorting groups a fold's cells by term and puts them in index order in one go.
 ALTER FUNCTION nbsql._fold_terms SET enable_hashagg = off SET enable_sort = on;

@@ -229,6 +229,14 @@ def test_the_model_learns_a_row_as_the_users_own_triggers_leave_it(sql, tickets,
     assert learned(sql) == {"one": "a", "two": "b"} | expected
 
 
+def test_a_key_of_an_extensions_type_fails_no_write_by_the_users_own_trigger(sql):
+    sql("""CREATE EXTENSION ltree; CREATE TABLE t (id ltree PRIMARY KEY, body text, label text);
+           CREATE FUNCTION own() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET label = 1; RETURN NULL; END';
+           CREATE TRIGGER own AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION own(); SELECT nbsql.attach('t')""")
+    sql("INSERT INTO t VALUES ('a.b', 'one', 'a')")
+    assert learned(sql) == {"one": "1"}
+
+
 def test_serializable_writers_of_a_table_get_no_conflict_from_its_model(sql, connect, tickets):
     writers = [connect(), connect()]
     for number, writer in enumerate(writers, 1):
