@@ -8,10 +8,12 @@ DECLARE
   followed record;
   before   text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($1).*)' ELSE 'old_rows' END;
   after    text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($2).*)' ELSE 'new_rows' END;
-  deepest  float8[] := nullif(current_setting('nbsql.deepest_write', true), '');
+  setting  text := 'nbsql.last_write_' || TG_ARGV[0];
+  last     float8[] := nullif(current_setting(setting, true), '');  -- {statement's start, trigger depth}
   started  float8 := extract(epoch FROM statement_timestamp());
   watched  text;
   changed  boolean;
+  is_stale boolean;
   gone     tid[];
 BEGIN
   SELECT * INTO a FROM nbsql._attachments WHERE attachment_id = TG_ARGV[0]::int AND key_columns IS NOT NULL;
@@ -51,16 +53,21 @@ BEGIN
     ELSE NULL;
   END CASE;
 
-  -- If one of the user's triggers wrote to the table in turn, we saw that first, and the rows at hand are out of date.
-  IF deepest[1] = started AND deepest[2] > pg_trigger_depth() AND TG_OP <> 'TRUNCATE'
-    AND has_table_privilege(root, 'SELECT') AND NOT row_security_active(root)
+  -- A later write may have reached us first: by one of the user's triggers, a function or another part of a WITH. Then
+  -- the rows at hand are out of date. SERIALIZABLE writers pay for a search, so only a deeper trigger counts for them.
+  is_stale := last[1] = started AND (last[2] > pg_trigger_depth()
+    OR TG_LEVEL = 'STATEMENT' AND current_setting('transaction_isolation') <> 'serializable');
+  IF (last[1] = started AND last[2] >= pg_trigger_depth()) IS NOT TRUE THEN
+    PERFORM set_config(setting, ARRAY[started, pg_trigger_depth()]::text, true);
+  END IF;
+  -- Under a deferrable key, another row may have this one's key for now.
+  IF (is_stale OR EXISTS (SELECT FROM pg_index WHERE indrelid = root AND indisprimary AND NOT indimmediate))
+    AND TG_OP <> 'TRUNCATE' AND has_table_privilege(root, 'SELECT') AND NOT row_security_active(root)
   THEN
     after := format($rows$(
       SELECT * FROM %1$s t
       WHERE EXISTS (SELECT FROM (SELECT %2$s FROM %3$s b UNION ALL SELECT %2$s FROM %4$s a) k WHERE %5$s)
       )$rows$, root, nbsql._column_list(a.key_columns, '%I'), before, after, nbsql._same_key(a, root));
-  ELSE
-    PERFORM set_config('nbsql.deepest_write', ARRAY[started, pg_trigger_depth()]::text, true);
   END IF;
 
   IF TG_OP = 'TRUNCATE' AND TG_RELID = root THEN

@@ -63,6 +63,34 @@ def test_rows_that_swap_their_labels_or_keys_are_followed(sql):
     assert learned(sql) == {"one": "b", "two": "a"}
 
 
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        (
+            """WITH old AS (DELETE FROM tickets WHERE id = 1 RETURNING id)
+               INSERT INTO tickets SELECT 1, 'new', 'c' WHERE EXISTS (TABLE old)""",
+            {"new": "c"},
+        ),
+        (
+            "WITH new AS (INSERT INTO tickets VALUES (4, 'four', 'inbox') RETURNING id) SELECT route(id) FROM new",
+            {"one": "a", "four": "routed"},
+        ),
+    ],
+)
+def test_writes_whose_triggers_fire_out_of_order_leave_the_last_row(sql, tickets, statement, expected):
+    sql("CREATE FUNCTION route(int) RETURNS void LANGUAGE sql AS $$UPDATE tickets SET label = 'routed' WHERE id = $1$$")
+    sql(statement)
+    assert learned(sql) == {"two": "b"} | expected
+
+
+def test_rows_that_share_a_deferred_key_for_a_while_both_stay_learned(sql):
+    sql("""CREATE TABLE t (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, body text, label text);
+           INSERT INTO t VALUES (1, 'one', 'a'), (2, 'two', 'b'); SELECT nbsql.attach('t')""")
+    for statement in ["BEGIN", "UPDATE t SET id = 2 WHERE id = 1", "UPDATE t SET id = 1 WHERE body = 'two'", "COMMIT"]:
+        sql(statement)
+    assert learned(sql) == {"one": "a", "two": "b"}
+
+
 def test_quoted_names_several_columns_and_a_composite_key_work(sql):
     table = '"My App"."It\'s 100% ""odd"""'
     sql(f"""CREATE SCHEMA "My App";
