@@ -103,6 +103,12 @@ DECLARE
 BEGIN
   IF (SELECT relkind = 'p' FROM pg_class WHERE oid = root) THEN
     EXECUTE format('CREATE TRIGGER %I AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s', per_row, root, call);
+  ELSE
+    -- Writes through a parent would fire none of our triggers. This one never runs, but PostgreSQL refuses to make a
+    -- table that has it a partition or a child, and names it in the error.
+    EXECUTE format(
+      'CREATE TRIGGER %I AFTER DELETE ON %s REFERENCING OLD TABLE AS old_rows FOR EACH ROW WHEN (false) %s',
+      nbsql._trigger_name(attachment, 'detach_first'), root, call);
   END IF;
   FOR relation IN SELECT nbsql._family(root) LOOP
     EXECUTE format($triggers$

@@ -149,6 +149,13 @@ def test_attaching_again_follows_the_truncation_of_newer_partitions(sql):
     assert learned(sql) == {"one": "a"}
 
 
+def test_an_attached_table_cannot_become_a_partition_whose_writes_the_model_would_miss(sql, tickets):
+    sql("CREATE TABLE parent (LIKE tickets INCLUDING ALL) PARTITION BY RANGE (id)")
+    with pytest.raises(errors.FeatureNotSupported, match="detach_first"):
+        sql("ALTER TABLE parent ATTACH PARTITION tickets DEFAULT")
+    sql("SELECT nbsql.detach('tickets'); ALTER TABLE parent ATTACH PARTITION tickets DEFAULT")
+
+
 def test_a_detached_partition_no_longer_trains(sql):
     sql(f"{PARTITIONED}; DELETE FROM parts; ALTER TABLE parts DETACH PARTITION early")
     sql("INSERT INTO early VALUES ('a', 'one', 1)")
