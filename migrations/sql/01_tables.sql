@@ -117,6 +117,7 @@ CREATE TABLE nbsql._attachments (
   model_id         int NOT NULL REFERENCES nbsql._models ON DELETE CASCADE,
   source           text COLLATE "C" NOT NULL,  -- the table's name when attached; the source of its documents
   table_oid        oid,
+  cluster_id       bigint,  -- where that OID holds: after a restore elsewhere it may be any table's
   table_columns    name[],  -- by attnum when attached, NULL for dropped ones: the clue to renamed columns
   key_columns      name[],
   body_columns     name[],

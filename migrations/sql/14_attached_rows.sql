@@ -5,6 +5,10 @@ CREATE FUNCTION nbsql._family(root regclass) RETURNS SETOF regclass LANGUAGE sql
   SELECT root UNION SELECT relid FROM pg_catalog.pg_partition_tree(root)
 $$;
 
+CREATE FUNCTION nbsql._cluster_id() RETURNS bigint LANGUAGE sql STABLE AS $$
+  SELECT system_identifier FROM pg_catalog.pg_control_system()
+$$;
+
 CREATE FUNCTION nbsql._trigger_name(attachment_id int, event text) RETURNS name LANGUAGE sql IMMUTABLE AS $$
   SELECT ('nbsql_' || attachment_id::text || '_' || event)::name
 $$;

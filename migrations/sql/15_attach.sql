@@ -220,18 +220,21 @@ BEGIN
   a.source := coalesce(
     (SELECT old.source FROM nbsql._attachments old
      WHERE old.model_id = m.model_id
-       AND coalesce(nbsql._attached_table(old.attachment_id), old.table_oid::regclass) = attach.source LIMIT 1),
+       AND attach.source = coalesce(nbsql._attached_table(old.attachment_id),
+                                    CASE old.cluster_id WHEN nbsql._cluster_id() THEN old.table_oid::regclass END)
+     LIMIT 1),
     (SELECT attach.source || '#' || attach.source::oid FROM nbsql._attachments old
      WHERE old.model_id = m.model_id AND old.source = attach.source::text
        AND nbsql._attached_table(old.attachment_id) IS NOT NULL),
     attach.source::text);
   INSERT INTO nbsql._attachments
-    (model_id, source, table_oid, table_columns, key_columns, body_columns, label_column, confirmed_column)
-  VALUES (m.model_id, a.source, attach.source, a.table_columns, a.key_columns, a.body_columns, a.label_column,
-          a.confirmed_column)
+    (model_id, source, table_oid, cluster_id, table_columns, key_columns, body_columns, label_column, confirmed_column)
+  VALUES (m.model_id, a.source, attach.source, nbsql._cluster_id(), a.table_columns, a.key_columns, a.body_columns,
+          a.label_column, a.confirmed_column)
   ON CONFLICT ON CONSTRAINT _attachments_model_id_source_key DO UPDATE
     SET (table_oid, table_columns, key_columns, body_columns, label_column, confirmed_column) =
-        (excluded.table_oid, a.table_columns, a.key_columns, a.body_columns, a.label_column, a.confirmed_column)
+        (excluded.table_oid, a.table_columns, a.key_columns, a.body_columns, a.label_column, a.confirmed_column),
+        cluster_id = excluded.cluster_id
   RETURNING * INTO a;
 
   PERFORM nbsql._drop_triggers(a.attachment_id);
@@ -244,7 +247,7 @@ CREATE FUNCTION nbsql.detach(source regclass, model text DEFAULT 'default') RETU
 DECLARE
   attachment int;
 BEGIN
-  UPDATE nbsql._attachments a SET table_oid = detach.source, key_columns = NULL
+  UPDATE nbsql._attachments a SET table_oid = detach.source, cluster_id = nbsql._cluster_id(), key_columns = NULL
   WHERE a.model_id = (nbsql._model(model)).model_id AND nbsql._attached_table(a.attachment_id) = detach.source
   RETURNING a.attachment_id INTO attachment;
   IF NOT FOUND THEN

@@ -227,6 +227,12 @@ def test_a_dropped_table_leaves_what_was_learned(sql, nb, tickets):
     assert (learned(sql), nb.status().attached) == ({"one": "a", "two": "b"}, [])
 
 
+def test_a_table_that_a_restore_gave_a_dropped_ones_oid_leaves_its_documents_alone(sql, tickets):
+    sql("""DROP TABLE tickets; CREATE TABLE other (id int PRIMARY KEY, body text, label text);
+           UPDATE nbsql._attachments SET table_oid = 'other'::regclass, cluster_id = 1; SELECT nbsql.attach('other')""")
+    assert learned(sql) == {"one": "a", "two": "b"}
+
+
 def test_detaching_keeps_what_was_learned_and_attaching_again_catches_up(sql, tickets):
     sql("SELECT nbsql.detach('tickets'); DELETE FROM tickets WHERE id = 1; UPDATE tickets SET label = 'c'")
     assert sql("SELECT tgname FROM pg_trigger WHERE tgrelid = 'tickets'::regclass") == []
