@@ -227,6 +227,9 @@ BEGIN
      WHERE old.model_id = m.model_id AND old.source = attach.source::text
        AND nbsql._attached_table(old.attachment_id) IS NOT NULL),
     attach.source::text);
+  -- A new id each time, which is what tells an old snapshot that the columns it sees are out of date.
+  PERFORM nbsql._drop_triggers(old.attachment_id) FROM nbsql._attachments old
+  WHERE old.model_id = m.model_id AND old.source = a.source;
   INSERT INTO nbsql._attachments
     (model_id, source, table_oid, cluster_id, table_columns, key_columns, body_columns, label_column, confirmed_column)
   VALUES (m.model_id, a.source, attach.source, nbsql._cluster_id(), a.table_columns, a.key_columns, a.body_columns,
@@ -234,10 +237,9 @@ BEGIN
   ON CONFLICT ON CONSTRAINT _attachments_model_id_source_key DO UPDATE
     SET (table_oid, table_columns, key_columns, body_columns, label_column, confirmed_column) =
         (excluded.table_oid, a.table_columns, a.key_columns, a.body_columns, a.label_column, a.confirmed_column),
-        cluster_id = excluded.cluster_id
+        cluster_id = excluded.cluster_id, attachment_id = DEFAULT
   RETURNING * INTO a;
 
-  PERFORM nbsql._drop_triggers(a.attachment_id);
   PERFORM nbsql._create_triggers(a.attachment_id, model, source);
   PERFORM nbsql._catch_up(a, model, source);
   PERFORM nbsql._guard_documents();

@@ -291,8 +291,9 @@ def test_serializable_writers_of_a_table_get_no_conflict_from_its_model(sql, con
     assert learned(sql) == {"one": "c", "two": "c"}
 
 
-def test_a_snapshot_from_before_attach_cannot_write_rows_that_the_model_would_miss(sql, connect):
-    sql("CREATE TABLE t (id int PRIMARY KEY, body text, label text)")
+@pytest.mark.parametrize("earlier", ["SELECT", "SELECT nbsql.attach('t', label => 'id')"])
+def test_a_snapshot_from_before_attach_cannot_write_rows_that_the_model_would_miss(sql, connect, earlier):
+    sql(f"CREATE TABLE t (id int PRIMARY KEY, body text, label text); {earlier}")
     old = connect()
     old("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
     sql("SELECT nbsql.attach('t')")
