@@ -205,6 +205,22 @@ END $$;
 CREATE CONSTRAINT TRIGGER fold_at_commit AFTER INSERT ON nbsql._commit_queue DEFERRABLE INITIALLY DEFERRED
   FOR EACH ROW EXECUTE FUNCTION nbsql._fold_at_commit();
 
+-- Raises serialization_failure if a write to the model was committed since our snapshot. Each one changes the totals
+-- or a slot of _handovers, and an upsert fails on a row that it cannot see.
+CREATE FUNCTION nbsql._require_latest_counts(model int) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  BEGIN
+    INSERT INTO nbsql._handovers SELECT model, generate_series(1, 1000), '{}' ON CONFLICT DO NOTHING;
+    RAISE no_data_found;  -- undoes the probe
+  EXCEPTION WHEN no_data_found THEN NULL;
+  END;
+  BEGIN
+    INSERT INTO nbsql._totals (model_id) VALUES (model) ON CONFLICT DO NOTHING;
+    RAISE no_data_found;
+  EXCEPTION WHEN no_data_found THEN NULL;
+  END;
+END $$;
+
 -- For a bulk writer, just before its commit: waits its turn, so that it leaves no large backlog to readers.
 CREATE FUNCTION nbsql._wait_to_fold(model text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
 BEGIN

@@ -70,6 +70,10 @@ BEGIN
       )$rows$, root, nbsql._column_list(a.key_columns, '%I'), before, after, nbsql._same_key(a, root));
   END IF;
 
+  -- TRUNCATE also removes rows that our snapshot cannot see, and whose documents it cannot either.
+  IF TG_OP = 'TRUNCATE' AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+    PERFORM nbsql._require_latest_counts(a.model_id);
+  END IF;
   IF TG_OP = 'TRUNCATE' AND TG_RELID = root THEN
     DELETE FROM nbsql.documents WHERE model = TG_ARGV[1] AND source = a.source;
   ELSE

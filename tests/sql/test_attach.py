@@ -50,6 +50,21 @@ def test_existing_rows_train_and_so_does_every_later_change(sql, tickets, level)
         assert learned(sql) == expected, statement
 
 
+@pytest.mark.parametrize("level", ["REPEATABLE READ", "SERIALIZABLE"])
+@pytest.mark.parametrize("folded", [True, False])
+def test_a_truncate_that_cannot_see_every_document_fails(sql, connect, tickets, level, folded):
+    if not folded:
+        connect()("BEGIN; SELECT nbsql._wait_to_fold('default')")
+    old = connect()
+    old(f"BEGIN ISOLATION LEVEL {level}; SELECT")
+    sql("INSERT INTO tickets VALUES (4, 'four', 'a')")
+    with pytest.raises(errors.SerializationFailure):
+        old("TRUNCATE tickets")
+    old("ROLLBACK")
+    old(f"BEGIN ISOLATION LEVEL {level}; TRUNCATE tickets; COMMIT")
+    assert learned(sql) == {}
+
+
 def test_truncating_a_table_keeps_the_models_other_documents(sql, tickets):
     sql.learn([("by hand", "a")])
     sql("TRUNCATE tickets")
