@@ -176,6 +176,7 @@ DECLARE
   problem text;
   classes bigint;
   virtual name;
+  owner   regrole := (SELECT relowner FROM pg_class WHERE oid = 'nbsql.documents'::regclass);
 BEGIN
   PERFORM nbsql._require_fresh_snapshots('attach');
   a.key_columns := ARRAY(
@@ -189,6 +190,9 @@ BEGIN
       THEN 'it uses table inheritance, which only works as partitioning'
     WHEN a.key_columns = '{}' THEN 'it has no primary key; add one first'
     WHEN row_security_active(source) THEN 'row-level security hides some of its rows from this role'
+    WHEN NOT has_schema_privilege(owner, relnamespace, 'USAGE')
+      OR EXISTS (SELECT FROM nbsql._family(source) part WHERE NOT has_table_privilege(owner, part, 'SELECT'))
+      THEN format('its triggers run as %s, who needs USAGE on its schema and SELECT on it and any partitions', owner)
     WHEN body IS NULL OR label IS NULL THEN 'body and label must name its columns'
   END INTO problem FROM pg_class WHERE oid = source;
 

@@ -11,7 +11,7 @@ from psycopg import errors
 from nbsql import Classifier
 from nbsql.database.database import Database
 from nbsql.errors import NbsqlError
-from tests.support import THREE_TOPICS, Cli, made_up_documents
+from tests.support import THREE_TOPICS, Cli, made_up_documents, with_database
 
 TICKETS = """CREATE TABLE public.tickets (id int PRIMARY KEY, body text, label text);
              INSERT INTO public.tickets VALUES (1, 'secret', 'a'); SELECT nbsql.attach('public.tickets')"""
@@ -216,6 +216,15 @@ def test_a_plain_owner_installs_trains_attaches_and_grants(owner, role):
     owner.learn(THREE_TOPICS)
     owner(f"SELECT nbsql.grant_access('{role()}', 'train'); {TICKETS}; SELECT nbsql.rebuild(ngrams => 3)")
     assert (owner.value("SELECT nbsql.classify('secret')"), owner.differences()) == ("a", [])
+
+
+def test_a_superuser_cannot_attach_a_table_that_the_owner_could_not_read(owner, server, connect):
+    admin = connect(with_database(server.url, owner.connection.info.dbname))
+    admin("""CREATE TABLE t (id int PRIMARY KEY, body text, label text) PARTITION BY RANGE (id);
+             CREATE TABLE part PARTITION OF t DEFAULT""")
+    with pytest.raises(errors.DatabaseError, match="SELECT on it"):
+        admin("SELECT nbsql.attach('t')")
+    admin(f"GRANT SELECT ON t, part TO {owner.connection.info.user}; SELECT nbsql.attach('t'); TRUNCATE t")
 
 
 def test_row_security_that_binds_the_owner_fails_no_write(owner):
