@@ -106,3 +106,6 @@ BEGIN
   FROM (SELECT DISTINCT acl.grantee FROM pg_default_acl, aclexplode(defaclacl) acl
         WHERE defaclrole = quote_ident(current_user)::regrole AND acl.grantee NOT IN (0, defaclrole)) named;
 END $$;
+
+-- The policy and the views call these as the reader.
+GRANT EXECUTE ON FUNCTION nbsql._attached_table, nbsql._trigger_name, nbsql._cells_of TO pg_read_all_data;

@@ -183,6 +183,13 @@ def test_hidden_text_cannot_be_changed_or_exported(url, sql, role, login, tmp_pa
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_member_of_pg_read_all_data_reads_attached_text(sql, role, login):
+    role("train")
+    name = role()
+    sql(f"{TICKETS}; GRANT pg_read_all_data TO {name}")
+    assert visible_text(login(name)) == {"secret"}
+
+
 def test_a_trigger_that_only_has_the_name_of_ours_does_not_make_its_table_the_attached_one(sql, role, login):
     name = role("train")
     sql(f"""{TICKETS}; SELECT nbsql.detach('tickets'); CREATE TABLE other (id int); GRANT SELECT ON other TO {name};
