@@ -55,6 +55,7 @@ BEGIN
       THEN format('there are no stop words for "%s"; choose from %s', m.stopwords, nbsql._languages('%stopwords%'))
     WHEN m.token_pattern ~ '(^|[^\\])(\\\\)*\\b'
       THEN 'in PostgreSQL''s regular expressions \b is a backspace; write \y for a word boundary'
+    WHEN m.token_pattern ~ '(^|[^\\])(\\\\)*\\[1-9]' THEN 'a token pattern cannot have back references such as \1'
   END;
   IF problem IS NOT NULL THEN
     RAISE '%', problem USING ERRCODE = 'NB003';

@@ -4,7 +4,8 @@ DO $$
 DECLARE
   name text;
   -- Also what makes SECURITY DEFINER safe.
-  everywhere text := 'SET search_path = pg_catalog, pg_temp SET jit = off SET work_mem = ''64MB''';
+  everywhere text := 'SET search_path = pg_catalog, pg_temp SET jit = off SET work_mem = ''64MB''
+    SET standard_conforming_strings = on';
   -- Plans are cached for a whole session, perhaps while the tables were empty, and the planner cannot know how long an
   -- array is. So it is left only index probes and hashing, which suit any size.
   fixed_plans text := 'SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off

@@ -2,6 +2,7 @@ import unicodedata
 
 import psycopg
 import pytest
+from psycopg import errors
 
 from nbsql import limits
 from nbsql.database.database import Database
@@ -129,3 +130,14 @@ def test_a_column_whose_collation_ignores_accents_is_read_like_any_other(sql):
     sql.learn([("país río", "accents"), ("pais rio", "plain")])
     assert sql("SELECT nbsql.tokens(body), nbsql.classify(body) FROM t") == [(["país", "río"], "accents")]
     assert sql("SELECT e.* FROM t, nbsql.explain(body) e") == sql("SELECT * FROM nbsql.explain('país río')")
+
+
+def test_a_session_without_standard_strings_trains_and_classifies(sql):
+    sql("SET standard_conforming_strings = off")
+    sql.learn([("你好 world", "a")])
+    assert sql("SELECT nbsql.tokens('你好'), nbsql.classify('world')") == [(["你", "好"], "a")]
+
+
+def test_a_back_reference_is_refused_because_it_would_mean_another_group(sql):
+    with pytest.raises(errors.DatabaseError, match="back references"):
+        sql("SELECT nbsql.create_model('m', token_pattern => %s)", r"(\w)(\w)\2")
