@@ -59,6 +59,16 @@ BEGIN
   a.confirmed_column := names[keys + bodies + 2];
 END $$;
 
+-- Whoever owns a type can define its cast to text, which our triggers would run as nbsql's owner. So only built-in
+-- types are cast, and others go through their output function. coalesce() turns a domain into its base type.
+CREATE FUNCTION nbsql._text(value anyelement) RETURNS text LANGUAGE plpgsql STABLE STRICT AS $$
+BEGIN
+  IF pg_typeof(coalesce(value, NULL))::oid < 16384 THEN
+    RETURN value::text;
+  END IF;
+  RETURN concat(value);
+END $$;
+
 CREATE FUNCTION nbsql._column_list(columns name[], template text, separator text DEFAULT ', ') RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -75,16 +85,17 @@ BEGIN
            CASE WHEN coalesce(label, '') = '' THEN 'unlabelled'
                 WHEN confirmed IS NOT TRUE THEN 'unconfirmed'
                 WHEN octet_length(label) > %2$s OR bytes > %3$s THEN 'too_large' END AS skipped
-    FROM (SELECT %4$s::text AS key, r.%5$I::text COLLATE "C" AS label, concat_ws(E'\n', %6$s) COLLATE "C" AS body,
-                 %7$s - 1 AS bytes, %8$s AS confirmed
+    FROM (SELECT nbsql._text(%4$s) AS key, nbsql._text(r.%5$I) COLLATE "C" AS label,
+                 concat_ws(E'\n', %6$s) COLLATE "C" AS body, %7$s - 1 AS bytes, %8$s AS confirmed
           FROM %9$s r) r
     WHERE key IS NOT NULL
     $query$,
     a.source || ':', nbsql._limit('label'), nbsql._limit('body'),
     '(' || nbsql._column_list(a.key_columns, 'r.%I') || ')', a.label_column,
-    nbsql._column_list(a.body_columns, 'r.%I::text COLLATE "C"'),
-    nbsql._column_list(a.body_columns, 'coalesce(octet_length(r.%I::text) + 1::bigint, 0)', ' + '),
-    coalesce('lower(r.' || quote_ident(a.confirmed_column) || '::text) IN (''true'', ''t'', ''1'')', 'true'), relation);
+    nbsql._column_list(a.body_columns, 'nbsql._text(r.%I) COLLATE "C"'),
+    nbsql._column_list(a.body_columns, 'coalesce(octet_length(nbsql._text(r.%I)) + 1::bigint, 0)', ' + '),
+    coalesce('lower(concat(r.' || quote_ident(a.confirmed_column) || ')) IN (''true'', ''t'', ''1'')', 'true'),
+    relation);
 END $$;
 
 -- The condition that rows t and k have one key, by the primary key's own operators: an extension's are off our path.
@@ -98,7 +109,7 @@ BEGIN
        WHERE indrelid = root AND indisprimary AND (c.attrelid, c.attnum, c.attname) = (root, part.attnum, key)
          AND class.oid = part.class AND (amopfamily, amoplefttype, amoprighttype) = (opcfamily, opcintype, opcintype)
          AND operator.oid = amopopr AND oprname = '=' LIMIT 1),
-      format('t.%1$I::text COLLATE "C" = k.%1$I::text', key)), ' AND ')
+      format('concat(t.%1$I) COLLATE "C" = concat(k.%1$I)', key)), ' AND ')
     FROM unnest(a.key_columns) key);
 END $$;
 

@@ -37,7 +37,7 @@ BEGIN
 
   IF TG_OP = 'UPDATE' AND TG_LEVEL = 'STATEMENT' THEN
     watched := nbsql._column_list(
-      a.key_columns || a.body_columns || a.label_column || a.confirmed_column, '%I::text COLLATE "C"');
+      a.key_columns || a.body_columns || a.label_column || a.confirmed_column, 'nbsql._text(%I) COLLATE "C"');
     EXECUTE format('SELECT EXISTS (SELECT %1$s FROM new_rows EXCEPT SELECT %1$s FROM old_rows)', watched) INTO changed;
     IF NOT changed THEN
       RETURN NULL;
@@ -207,7 +207,7 @@ BEGIN
     a.confirmed_column := nbsql._find_column(source, confirmed);
     virtual := (SELECT min(attname) FROM pg_attribute WHERE attrelid = source AND attgenerated = 'v'
                 AND attname = ANY (a.body_columns || a.label_column || a.confirmed_column));
-    EXECUTE format('SELECT count(DISTINCT %I::text COLLATE "C") FROM %s', a.label_column, source) INTO classes;
+    EXECUTE format('SELECT count(DISTINCT nbsql._text(%I) COLLATE "C") FROM %s', a.label_column, source) INTO classes;
     problem := CASE
       WHEN a.body_columns = '{}' THEN 'body must name at least one column'
       WHEN virtual IS NOT NULL

@@ -139,6 +139,14 @@ def test_keys_and_labels_of_any_type_read_the_same_in_every_session(sql, connect
     assert learned(sql) == {"new": label}
 
 
+def test_a_users_cast_never_runs_in_our_triggers(sql):
+    sql("""CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE TABLE t (id mood PRIMARY KEY, body mood, label mood);
+           CREATE FUNCTION own(mood) RETURNS text LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END';
+           CREATE CAST (mood AS text) WITH FUNCTION own; SELECT nbsql.attach('t');
+           INSERT INTO t VALUES ('glad', 'glad', 'glad'); UPDATE t SET label = 'sad'""")
+    assert learned(sql) == {"glad": "sad"}
+
+
 def test_partitions_train_whenever_they_were_made_and_however_they_are_written_to(sql):
     sql(PARTITIONED)
     sql("INSERT INTO late VALUES (11, 'eleven', 'b'); INSERT INTO early VALUES ('c', 'two', 2)")
