@@ -59,10 +59,10 @@ class Classifier:
     ) -> Learned:
         """Learn one text. The same text or key again changes nothing, or corrects the label."""
         example = (text, label) if key is None else (text, label, key)
-        report = self.add_many([example], source=source, tune=tune, allow_case_variants=allow_case_variants)
-        if report.corrected and key is None:
-            report.corrected += adding.correct_repeats(self._model, text, label)
-        return report
+        report = adding.add(
+            self._model, [example], source=source, allow_case_variants=allow_case_variants, corrects_repeats=key is None
+        )
+        return self._tuned(report) if tune else report
 
     def add_many(
         self,
@@ -74,7 +74,10 @@ class Classifier:
     ) -> Learned:
         """Learn (text, label) or (text, label, key) tuples. Repeats among them all count."""
         report = adding.add(self._model, examples, source=source, allow_case_variants=allow_case_variants)
-        report.tuning = self.tune_if_due() if tune and report.changed else None
+        return self._tuned(report) if tune else report
+
+    def _tuned(self, report: Learned) -> Learned:
+        report.tuning = self.tune_if_due() if report.changed else None
         return report
 
     def import_source(
@@ -104,8 +107,8 @@ class Classifier:
         keys: Sequence[str] = (),
         label: str | None = None,
         source: str | None = None,
-    ) -> int:
-        """Untrain the documents that match everything given. Returns how many."""
+    ) -> editing.Removed:
+        """Untrain the documents that match everything given."""
         return editing.remove(self._model, editing.Selection(texts=texts, keys=keys, label=label, source=source))
 
     def relabel(

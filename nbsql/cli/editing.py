@@ -1,5 +1,6 @@
 """Commands that untrain or correct stored documents."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -39,9 +40,13 @@ def remove(
     texts = _selected_texts(files, text, encoding, key, label, source)
     if not (texts or key or source) and (size := nb.status().classes.get(label or "")):
         confirm(f"Remove the class {label!r} and its {counted(size, 'document')}?", yes)
-    removed = nb.remove(texts=texts, keys=key or (), label=label, source=source)
-    caveat = ", or those that did are off this source's list now and stay for another source" if source else ""
-    _report_matches(nb, "removed", removed, as_json, caveat)
+    report = nb.remove(texts=texts, keys=key or (), label=label, source=source)
+    if as_json:
+        show_json(asdict(report))
+    _require_matches(nb, "removed", report.removed + report.kept)
+    say(f"Removed {counted(report.removed, 'document')}.")
+    if report.kept:
+        say(f"Kept {counted(report.kept, 'document')} that another source also has.")
 
 
 @using(nb=options.classifier)
@@ -66,9 +71,12 @@ def relabel(
     matched = nb.relabel(
         to, texts=texts, keys=key or (), label=label, source=source, allow_case_variants=allow_case_variants
     )
-    if matched and is_new:
+    if as_json:
+        show_json({"relabelled": matched})
+    _require_matches(nb, "relabelled", matched)
+    if is_new:
         say(f"New label: {to}")
-    _report_matches(nb, "relabelled", matched, as_json)
+    say(f"Relabelled {counted(matched, 'document')}.")
 
 
 def _selected_texts(files: list[str] | None, text: str | None, encoding: str | None, *others: object) -> list[str]:
@@ -79,9 +87,6 @@ def _selected_texts(files: list[str] | None, text: str | None, encoding: str | N
     return []
 
 
-def _report_matches(nb: Classifier, verb: str, count: int, as_json: bool, caveat: str = "") -> None:
-    if as_json:
-        show_json({verb: count})
+def _require_matches(nb: Classifier, verb: str, count: int) -> None:
     if not count:
-        raise NbsqlError(f"Nothing was {verb}: no document of model {nb.model!r} matches{caveat}.")
-    say(f"{verb.capitalize()} {counted(count, 'document')}.")
+        raise NbsqlError(f"Nothing was {verb}: no document of model {nb.model!r} matches.")

@@ -115,7 +115,7 @@ WHERE d.model = %(model)s AND d.key = new.key
 -- name: correct_repeats
 -- The repeats of a text have its first key with another number at the end.
 UPDATE nbsql.documents SET label = %(label)s
-WHERE model = %(model)s AND key > %(digest)s || '-' AND key < %(digest)s || '.' AND label <> %(label)s
+WHERE model = %(model)s AND key > %(key)s AND key < split_part(%(key)s, '-', 1) || '.' AND label <> %(label)s
 
 -- name: commit_in_shards
 SELECT set_config('nbsql.shards', %(shards)s::text, true)

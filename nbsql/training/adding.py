@@ -7,7 +7,6 @@ from nbsql import limits
 from nbsql.errors import NbsqlError
 from nbsql.models import Model
 from nbsql.sources import Record, clean_text
-from nbsql.training.identity import digest
 from nbsql.training.learning import Learned, Learner
 from nbsql.training.ledger import Ledger
 from nbsql.training.storing import Origin
@@ -15,20 +14,20 @@ from nbsql.training.storing import Origin
 type Example = tuple[str, str] | tuple[str, str, str]
 
 
-def add(model: Model, examples: Iterable[Example], *, source: str | None, allow_case_variants: bool) -> Learned:
+def add(
+    model: Model,
+    examples: Iterable[Example],
+    *,
+    source: str | None,
+    allow_case_variants: bool,
+    corrects_repeats: bool = False,
+) -> Learned:
     report = Learned()
-    origin = Origin(source=source)
+    origin = Origin(source=source, corrects_repeats=corrects_repeats)
     with closing(Ledger()) as ledger:
-        Learner(model, model.state_or_new(), origin, report, ledger, allow_case_variants).learn(
-            _records(examples, source)
-        )
+        learner = Learner(model, model.state_or_new(), origin, report, ledger, allow_case_variants)
+        learner.learn(_records(examples, source))
     return report
-
-
-def correct_repeats(model: Model, text: str, label: str) -> int:
-    """A correction of a text is meant for all the repeats of it that a source brought."""
-    with model.database.writing() as session:
-        return session.run("correct_repeats", model=model.name, digest=digest(clean_text(text)).hex(), label=str(label))
 
 
 def _records(examples: Iterable[Example], source: str | None) -> Iterator[Record]:

@@ -29,18 +29,25 @@ class Selection:
             raise TypeError("texts and keys take a list of strings")
 
 
-def remove(model: Model, selection: Selection) -> int:
-    if not model.state().classes:
-        return 0
-    removed = 0
-    with model.database.writing() as session:
-        source = _stored_source(session, model, selection.source)
-        for keys in _selected(session, model, selection, source):
-            if source is not None:
-                removed += session.value("unlist_documents", model=model.name, source=source, keys=keys)
-            else:
-                removed += session.run("delete_documents", model=model.name, keys=keys)
-    return removed
+@dataclass(frozen=True)
+class Removed:
+    removed: int
+    kept: int
+    """Taken off the source's list, but still on another source's."""
+
+
+def remove(model: Model, selection: Selection) -> Removed:
+    matched = removed = 0
+    if model.state().classes:
+        with model.database.writing() as session:
+            source = _stored_source(session, model, selection.source)
+            for keys in _selected(session, model, selection, source):
+                if source is not None:
+                    removed += session.value("unlist_documents", model=model.name, source=source, keys=keys)
+                    matched += len(keys)
+                else:
+                    removed += session.run("delete_documents", model=model.name, keys=keys)
+    return Removed(removed, kept=max(matched - removed, 0))
 
 
 def relabel(model: Model, selection: Selection, to: str, *, allow_case_variants: bool) -> int:

@@ -1,26 +1,18 @@
-"""Learns a stream of records: checks them, gives them keys, and stores them over several connections."""
+"""Learns a stream of records: checks them, gives them keys, and reports what became of them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from nbsql import limits
-from nbsql.batching import batches_of, rounds_of
-from nbsql.database.session import Session
 from nbsql.errors import SourceError
-from nbsql.models import Model, Settings, State
+from nbsql.models import Model, State
 from nbsql.sources import Record
 from nbsql.training.ledger import Ledger
-from nbsql.training.storing import Document, Origin, Outcome, store
+from nbsql.training.loading import Loader
+from nbsql.training.storing import Document, Origin, Outcome
 from nbsql.tuning_result import Tuning
 
-# The fewer the batches, the fewer times a common term's row is rewritten. Sizes are in bytes of our own memory.
-MOST_PER_BATCH = 14_000_000
-LEAST_PER_BATCH = 50_000
-# Folding is one at a time, so a third writer would only queue. The first folds while the second is still counting.
-LIVE_SHARES = (0.4, 0.6)
-# A larger batch waits its turn to fold, so that it never leaves a backlog for readers to add up.
-LARGE_BATCH = 50
 PROBLEMS_KEPT = 1000
 
 
@@ -68,59 +60,10 @@ class Learner:
     dry_run: bool = False
 
     def learn(self, records: Iterable[Record], on_batch: Callable[[], None] = lambda: None) -> None:
-        documents = self._documents(records)
-        if self.dry_run and not self.state.exists:
-            self.report.added = sum(1 for _ in documents)
-        elif self.state.classes or self.dry_run or self.model.database.workers == 1:
-            self._learn_live(documents, on_batch)
-        else:
-            self._learn_first(documents, on_batch)
+        loader = Loader(self.model, self.state, self.origin, self._count, self.dry_run)
+        for _ in loader.load(self._documents(records)):
+            on_batch()
         self.report.new_model = not self.state.exists and self.report.added > 0
-
-    def _learn_live(self, documents: Iterator[Document], on_batch: Callable[[], None]) -> None:
-        """Each batch folds as it commits, so that scoring stays quick."""
-        database = self.model.database
-        shares = LIVE_SHARES[: database.workers]
-        batches = batches_of(documents, Document.size, most=MOST_PER_BATCH, least=LEAST_PER_BATCH, shares=shares)
-        for _ in database.map(
-            self._store, self._once_model_exists(batches), on_commit=self._count, workers=len(shares)
-        ):
-            on_batch()
-
-    def _learn_first(self, documents: Iterator[Document], on_batch: Callable[[], None]) -> None:
-        """Nobody scores with an empty model, so its counts can wait to be folded on every connection at once."""
-        database, name = self.model.database, self.model.name
-        shards = database.workers
-
-        def store_in_shards(session: Session, batch: list[Document]) -> Counter[Outcome]:
-            session.run("commit_in_shards", shards=shards)
-            return store(session, name, self.origin, batch, dry_run=False)
-
-        def fold(session: Session, shard: int) -> int:
-            return session.run("fold_shard", model=name, shard=shard)
-
-        most = MOST_PER_BATCH * len(LIVE_SHARES) // shards
-        rounds = rounds_of(documents, Document.size, most=most, least=LEAST_PER_BATCH, shares=[1] * shards)
-        for batches in self._once_model_exists(rounds):
-            list(database.map(store_in_shards, batches, on_commit=self._count))
-            with database.writing() as session:
-                session.run("fold_now", model=name, leave_shards=True)
-            list(database.map(fold, range(1, shards + 1), on_commit=lambda _: None))
-            on_batch()
-
-    def _once_model_exists[T](self, work: Iterator[T]) -> Iterator[T]:
-        """Not before the first of it is known to be sound, and not by the batches, which would wait for each other."""
-        for number, item in enumerate(work):
-            if number == 0 and not self.state.exists:
-                self.model.create(Settings(), exist_ok=True)
-            yield item
-
-    def _store(self, session: Session, batch: list[Document]) -> Counter[Outcome]:
-        outcomes = store(session, self.model.name, self.origin, batch, dry_run=self.dry_run)
-        is_large = len(batch) > LARGE_BATCH and outcomes.total() > outcomes["unchanged"]
-        if is_large and not (self.dry_run or self.model.database.is_joined):
-            session.run("wait_to_fold", model=self.model.name)
-        return outcomes
 
     def _count(self, outcomes: Counter[Outcome]) -> None:
         for outcome, count in outcomes.items():

@@ -38,6 +38,8 @@ class Origin:
     is_named: bool = False
     """A collection that can be recognised when it is read again; stdin cannot."""
     replace: bool = False
+    corrects_repeats: bool = False
+    """A correction of a text is meant for all the repeats of it that a source brought."""
 
 
 def store(session: Session, model: str, origin: Origin, batch: list[Document], *, dry_run: bool) -> Counter[Outcome]:
@@ -64,6 +66,8 @@ def _store_some(
         if document.key in stored:
             outcome, change = _compare(origin, document, stored[document.key])
             outcomes[outcome] += 1
+            if outcome == "corrected" and origin.corrects_repeats:
+                outcomes[outcome] += session.run("correct_repeats", model=model, key=document.key, label=document.label)
             if change:
                 changes.append(change)
     if dry_run:

@@ -14,6 +14,6 @@ def test_dropping_a_class_or_a_model_needs_a_yes(cli, sql, trained):
 def test_removing_a_source_keeps_the_documents_that_another_lists(cli, sql):
     for name in ("january.csv", "february.csv"):
         cli("import", write(name, "text,label\ngood film,pos\nbad film,neg\n"))
-    assert "stay for another source" in cli.error("remove", "--source", "january.csv")
+    assert "Kept 2 documents" in cli("remove", "--source", "january.csv").stderr
     assert sql.classes() == {"pos": 1, "neg": 1}
-    assert cli.json("remove", "--source", "february.csv") == {"removed": 2}
+    assert cli.json("remove", "--source", "february.csv") == {"removed": 2, "kept": 0}

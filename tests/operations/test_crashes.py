@@ -21,9 +21,9 @@ DOCUMENTS = made_up_documents(1000, words=4)
 IMPORT = """
 import sys
 from nbsql import Classifier
-from nbsql.training import learning
+from nbsql.training import loading
 
-learning.MOST_PER_BATCH = learning.LEAST_PER_BATCH = 4000
+loading.MOST_PER_ROUND, loading.LEAST_PER_BATCH = 8000, 4000
 url, model, path = sys.argv[1:]
 Classifier(url, model, progress=lambda _, done, __: print(done, flush=True)).import_source(path, tune=False)
 """

@@ -127,7 +127,7 @@ def test_a_training_role_can_correct_export_and_restore(url, role, tmp_path):
     theirs = as_role(url, role("train"))
     with Classifier(theirs) as nb, Classifier(theirs, "copy") as copy:
         nb.add_many(THREE_TOPICS)
-        assert (nb.relabel("4", label="3"), nb.remove(label="1"), nb.export(tmp_path / "file")) == (1, 1, 2)
+        assert (nb.relabel("4", label="3"), nb.remove(label="1").removed, nb.export(tmp_path / "file")) == (1, 1, 2)
         assert copy.restore(tmp_path / "file") == 2
         assert copy.explain("market") == nb.explain("market")
 

@@ -185,6 +185,14 @@ def test_a_detached_partition_no_longer_trains(sql):
     assert learned(sql) == {}
 
 
+def test_a_copy_that_kept_the_triggers_leaves_the_model_alone(sql, tickets):
+    sql("CREATE TABLE copy (LIKE tickets INCLUDING ALL)")
+    for (definition,) in sql("SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'tickets'::regclass"):
+        sql(definition.replace("public.tickets", "copy"))
+    sql("INSERT INTO copy VALUES (1, 'other', 'z'); TRUNCATE copy")
+    assert learned(sql) == {"one": "a", "two": "b"}
+
+
 def test_a_model_never_learns_its_own_guesses(sql, nb):
     sql.learn([("refund", "billing")])
     sql("""CREATE TABLE t (id int PRIMARY KEY, body text, label text, checked boolean);

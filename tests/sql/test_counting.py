@@ -111,3 +111,18 @@ def test_a_publication_of_all_tables_fails_no_write(sql):
     sql("DELETE FROM nbsql.documents WHERE label = 'a'")
     sql("SELECT nbsql.rebuild(ngrams => 1)")
     assert (sql.classes(), sql.differences()) == ({"b": 1}, [])
+
+
+def test_a_document_that_was_never_counted_is_never_subtracted(sql):
+    sql.learn([("one", "a")])
+    sql("SET session_replication_role = replica")
+    sql.learn([("two", "a")])
+    sql("RESET session_replication_role")
+    sql("UPDATE nbsql.documents SET label = 'b' WHERE body = 'two'")
+    sql("DELETE FROM nbsql.documents WHERE body = 'two'")
+    assert (sql.classes(), sql.differences()) == ({"a": 1}, [])
+
+
+def test_a_transaction_may_turn_read_only_after_a_write(sql):
+    sql("BEGIN; INSERT INTO nbsql.documents (label, body) VALUES ('a', 'one'); SET TRANSACTION READ ONLY; COMMIT")
+    assert (sql.classes(), sql.differences()) == ({"a": 1}, [])

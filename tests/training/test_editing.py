@@ -15,9 +15,9 @@ def test_documents_are_removed_by_text_key_label_or_source(nb, sql):
     nb.add("keyed", "a", key="k")
     nb.add_many([("one", "b"), ("two", "c")], source="batch")
     nb.add("three", "b")
-    assert nb.remove(texts=["inserted by SQL"]) == 1
-    assert [nb.remove(keys=["k"]), nb.remove(keys=["k"])] == [1, 0]
-    assert nb.remove(label="b", source="batch") == 1
+    assert nb.remove(texts=["inserted by SQL"]).removed == 1
+    assert [nb.remove(keys=["k"]).removed, nb.remove(keys=["k"]).removed] == [1, 0]
+    assert nb.remove(label="b", source="batch").removed == 1
     assert (nb.status().classes, nb.verify()) == ({"b": 1, "c": 1}, [])
 
 
@@ -25,5 +25,5 @@ def test_selecting_nothing_never_means_everything(nb):
     nb.add("text", "a")
     with pytest.raises(NbsqlError, match="Say which"):
         nb.remove(keys=[])
-    assert nb.remove(source="") == nb.remove(label="") == 0
+    assert nb.remove(source="").removed == nb.remove(label="").removed == 0
     assert nb.status().documents == 1

@@ -1,7 +1,7 @@
 import pytest
 
 from nbsql import Classifier, NbsqlError, ReadOptions, limits
-from nbsql.training import learning
+from nbsql.training import loading
 from tests.support import made_up_documents
 
 KEYED = ReadOptions(key_column="id")
@@ -123,7 +123,7 @@ def test_a_file_with_nothing_to_learn_is_an_error(nb, table):
 
 @pytest.mark.parametrize("model_is_new", [True, False])
 def test_a_stopped_import_says_what_it_committed_and_resumes(nb, sql, table, monkeypatch, model_is_new):
-    monkeypatch.setattr(learning, "MOST_PER_BATCH", 20_000)
+    monkeypatch.setattr(loading, "MOST_PER_ROUND", 40_000)
     documents = made_up_documents(1200, words=4)
     rows = [",".join(document) for document in documents]
     if not model_is_new:

@@ -91,6 +91,7 @@ BEGIN
   PERFORM set_config('nbsql.open_batch', batch::text, true);
 END $$;
 
+-- A document without tokens was inserted with triggers off, and so was never counted.
 CREATE FUNCTION nbsql._count_changes() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE
   changes refcursor;
@@ -99,14 +100,15 @@ BEGIN
   WHEN 'INSERT' THEN
     OPEN changes FOR SELECT model, label, 1 AS sign, _tokens AS tokens FROM new_rows ORDER BY 1, 2;
   WHEN 'DELETE' THEN
-    OPEN changes FOR SELECT model, label, -1 AS sign, _tokens AS tokens FROM old_rows ORDER BY 1, 2;
+    OPEN changes FOR
+      SELECT model, label, -1 AS sign, _tokens AS tokens FROM old_rows WHERE _tokens IS NOT NULL ORDER BY 1, 2;
   WHEN 'UPDATE' THEN
     OPEN changes FOR
       SELECT model, label, sign(sum(side))::int AS sign, _tokens AS tokens
       FROM (SELECT model, key, label, _tokens, 1 AS side FROM new_rows
             UNION ALL
             SELECT model, key, label, _tokens, -1 FROM old_rows) both_sides
-      GROUP BY model, key, label, _tokens HAVING sum(side) <> 0 ORDER BY 1, 2, 3;
+      WHERE _tokens IS NOT NULL GROUP BY model, key, label, _tokens HAVING sum(side) <> 0 ORDER BY 1, 2, 3;
   END CASE;
   PERFORM nbsql._append(change) FROM nbsql._count_all(changes, NULL) change;
   RETURN NULL;

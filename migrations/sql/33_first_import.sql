@@ -24,7 +24,7 @@ CREATE FUNCTION nbsql._fold_now(model text, leave_shards boolean) RETURNS void L
 DECLARE
   id int := (nbsql._hold_model(model)).model_id;
 BEGIN
-  IF id IS NOT NULL AND nbsql._await_fold_lock(id, clock_timestamp() + interval '1 minute') THEN
+  IF id IS NOT NULL AND nbsql._wait_to_fold(model) THEN
     PERFORM nbsql._fold(id, NULL, leave_shards);
   END IF;
 END $$;

@@ -171,6 +171,9 @@ CREATE FUNCTION nbsql._fold_at_commit() RETURNS trigger LANGUAGE plpgsql SECURIT
 DECLARE
   folded boolean := false;
 BEGIN
+  IF current_setting('transaction_read_only')::boolean THEN  -- set after the write
+    RETURN NULL;
+  END IF;
   -- SET CONSTRAINTS ALL IMMEDIATE fires this too, and that transaction might then sit idle on the lock. Only a commit
   -- also fires what we defer again within the same statement, after the user's own deferred triggers.
   IF NEW.deferred_at IS DISTINCT FROM statement_timestamp() THEN
@@ -222,8 +225,7 @@ BEGIN
 END $$;
 
 -- For a bulk writer, just before its commit: waits its turn, so that it leaves no large backlog to readers.
-CREATE FUNCTION nbsql._wait_to_fold(model text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
-BEGIN
-  PERFORM nbsql._await_fold_lock(model_id, clock_timestamp() + interval '1 minute')
-  FROM nbsql._models WHERE name = model COLLATE "C";
-END $$;
+CREATE FUNCTION nbsql._wait_to_fold(model text) RETURNS boolean LANGUAGE sql SECURITY DEFINER AS $$
+  SELECT nbsql._await_fold_lock(model_id, clock_timestamp() + interval '1 minute')
+  FROM nbsql._models WHERE name = model COLLATE "C"
+$$;

@@ -13,10 +13,11 @@ CREATE FUNCTION nbsql._trigger_name(attachment_id int, event text) RETURNS name 
   SELECT ('nbsql_' || attachment_id::text || '_' || event)::name
 $$;
 
--- The table that has the attachment's marker trigger, which follows it through renames and restores; NULL if none has.
+-- The first table that has the attachment's marker trigger, which follows it through renames and restores; or NULL.
 CREATE FUNCTION nbsql._attached_table(attachment_id int) RETURNS regclass LANGUAGE sql STABLE AS $$
   SELECT tgrelid::regclass FROM pg_catalog.pg_trigger
-  WHERE tgname = nbsql._trigger_name(attachment_id, 'truncate') AND tgfoid = to_regproc('nbsql._follow_table') LIMIT 1
+  WHERE tgname = nbsql._trigger_name(attachment_id, 'truncate') AND tgfoid = to_regproc('nbsql._follow_table')
+  ORDER BY tgrelid LIMIT 1
 $$;
 
 -- A column's name now: the same if it exists, else that of a newcomer in its place, else NULL. Naming the columns in

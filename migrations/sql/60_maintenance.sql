@@ -73,25 +73,6 @@ BEGIN
   END LOOP;
 END $$;
 
--- Waits for the model's writers and keeps new ones out until commit.
-CREATE FUNCTION nbsql._lock_model(m nbsql._models) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  LOOP
-    BEGIN
-      PERFORM pg_advisory_xact_lock(nbsql._settings_lock(m.model_id));
-      PERFORM FROM nbsql._models WHERE model_id = m.model_id FOR UPDATE;
-      PERFORM FROM nbsql.documents WHERE model = m.name FOR UPDATE NOWAIT;
-      RETURN;
-    EXCEPTION WHEN lock_not_available THEN
-      IF current_setting('lock_timeout') <> '0' THEN
-        RAISE;
-      END IF;
-      -- A writer has locked a document and may be about to wait for us. Letting go of everything avoids the deadlock.
-      PERFORM pg_sleep(0.01);
-    END;
-  END LOOP;
-END $$;
-
 CREATE FUNCTION nbsql._clear_folded(model int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM nbsql._await_fold_lock(model, 'infinity');
