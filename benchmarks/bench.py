@@ -9,12 +9,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import batched
 from pathlib import Path
 
 import psycopg
+from psycopg.conninfo import make_conninfo
 
 from nbsql.database.embedded import Server
 
@@ -35,16 +38,16 @@ class Bench:
     folder: Path
     url: str
     sql: psycopg.Connection
+    is_other: bool = False
 
     def nbsql(self, *arguments: object, through: Sequence[str] = ()) -> str:
-        """Runs the command as a user would, on the embedded server."""
+        """Runs the command as a user would: on the embedded server, with no URL unless the database is another."""
         environment = {
             name: value for name, value in os.environ.items() if name not in ("NBSQL_DATABASE_URL", "NBSQL_MODEL")
         }
+        environment |= {"NBSQL_HOME": str(self.folder)} | ({"NBSQL_DATABASE_URL": self.url} if self.is_other else {})
         command = [*through, NBSQL, *map(str, arguments)]
-        done = subprocess.run(
-            command, capture_output=True, text=True, env=environment | {"NBSQL_HOME": str(self.folder)}
-        )
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
         if done.returncode:
             sys.exit(done.stderr)
         return done.stdout
@@ -56,6 +59,17 @@ class Bench:
         self.sql.execute("DROP SCHEMA IF EXISTS nbsql CASCADE")
         self.nbsql("db", "upgrade")
         self.sql.execute("CHECKPOINT")
+
+    @contextmanager
+    def other_database(self) -> Iterator[Bench]:
+        """On the same server, so that the two can be timed in turns."""
+        self.sql.execute("CREATE DATABASE other")
+        url = make_conninfo(self.url, dbname="other")
+        with psycopg.connect(url, autocommit=True) as connection:
+            other = replace(self, url=url, sql=connection, is_other=True)
+            other.reset()
+            yield other
+        self.sql.execute("DROP DATABASE other (FORCE)")
 
     def classify(self, text: str, model: str = "default") -> str:
         return self.sql.execute("SELECT nbsql.classify(%s, %s)", (text, model)).fetchone()[0]
@@ -110,6 +124,15 @@ def seconds(job: Callable[..., object], *arguments: object) -> float:
 
 def median_seconds(job: Callable[..., object], inputs: Iterable[object]) -> float:
     return statistics.median(seconds(job, item) for item in inputs)
+
+
+def taking_turns[K](jobs: dict[K, Callable[..., object]], inputs: Sequence[object], turn: int = 30) -> dict[K, float]:
+    """Medians over the same inputs, in turns, so that a machine that changes speed treats all alike."""
+    samples = defaultdict(list)
+    for some in batched(inputs, turn, strict=False):
+        for name, job in jobs.items():
+            samples[name] += [seconds(job, item) for item in some]
+    return {name: statistics.median(values) for name, values in samples.items()}
 
 
 def duration(value: float | None) -> str:

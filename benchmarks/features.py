@@ -15,6 +15,7 @@ from nbsql import Classifier
 SIZE = 5000
 TEST_SIZE = 1000
 FORMAT_ROWS = 50_000
+TABLE_ROWS = 100_000
 
 
 def run(bench: Bench) -> None:
@@ -31,6 +32,7 @@ def run(bench: Bench) -> None:
     for job, cells in times.items():
         row(job, *cells)
     _time_formats(bench)
+    _time_large_table(bench)
 
 
 def _time_features(bench: Bench, training: Documents, test: Documents) -> dict[str, str]:
@@ -92,3 +94,25 @@ def _time_formats(bench: Bench) -> None:
     heading(f"Reading {FORMAT_ROWS:,} rows with `import --dry-run`", "Format", "Time")
     for path in files:
         row(path.suffix, duration(seconds(bench.nbsql, "import", path, "--dry-run", "--model", "unused")))
+
+
+def _time_large_table(bench: Bench) -> None:
+    bench.reset()
+    bench.sql.execute("CREATE TABLE large (id serial PRIMARY KEY, body text, label text, seen boolean)")
+    with bench.sql.cursor().copy("COPY large (body, label) FROM STDIN") as copy:
+        for document in generated.documents(TABLE_ROWS, words=20):
+            copy.write_row(document)
+    bench.sql.execute("CREATE TABLE queries AS SELECT body FROM large LIMIT 10000; ANALYZE")
+    classify_all = "SELECT count(nbsql.classify(body)) FROM queries"
+    statements = {
+        "`attach`": "SELECT nbsql.attach('large')",
+        "Update another column of every row": "UPDATE large SET seen = true",
+        "Relabel 1,000 rows": "UPDATE large SET label = 'other' WHERE id <= 1000",
+        "`verify`": "SELECT * FROM nbsql.verify()",
+        "`SELECT nbsql.classify(body)` of 10,000 rows": classify_all,
+        "The same without parallel workers": f"SET LOCAL max_parallel_workers_per_gather = 0; {classify_all}",
+    }
+    heading(f"A table of {TABLE_ROWS:,} rows of 20 words", "Job", "Time")
+    for job, statement in statements.items():
+        row(job, duration(seconds(bench.sql.execute, statement)))
+    bench.sql.execute("DROP TABLE large, queries")

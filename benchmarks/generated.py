@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 LETTERS = "etaoinshrdlcumwfgypb"
-# Zipf's law with this exponent and offset gives about 10,000 different words in the first 100,000.
+# Zipf's law with this exponent and offset gives about 12,500 different words in the first 100,000.
 EXPONENT, OFFSET = 1.4, 12
 TOPICAL_SHARE = 0.2
 

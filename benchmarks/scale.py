@@ -8,7 +8,7 @@ from functools import partial
 import psycopg
 
 from benchmarks import generated
-from benchmarks.bench import Bench, duration, heading, load, median_seconds, row, seconds
+from benchmarks.bench import Bench, duration, heading, load, median_seconds, row, seconds, taking_turns
 
 MODELS = 10_000
 WRITERS = 4
@@ -16,43 +16,50 @@ WRITING_SECONDS = 8
 
 
 def run(bench: Bench) -> None:
-    heading("Scale", "Documents", "Import, a document", "Classify one", "Client memory", "On disk, a document", "Terms")
-    queries = [text for text, _ in generated.documents(1000, seed=1)]
-    for count in (bench.options.documents // 10, bench.options.documents):
-        bench.reset()
-        file = bench.save("generated.jsonl", generated.documents(count))
-        start = time.perf_counter()
-        memory = bench.peak_megabytes("import", file)
-        took = time.perf_counter() - start
-        size = bench.bytes_on_disk()
-        terms = bench.sql.execute("SELECT nbsql._vocabulary('default')").fetchone()[0]
-        classify = median_seconds(bench.classify, queries)
-        row(
-            f"{count:,}",
-            duration(took / count),
-            duration(classify),
-            f"{memory:.0f} MB",
-            f"{size // count:,} B",
-            f"{terms:,}",
-        )
+    bench.reset()
+    queries = [text for text, _ in generated.documents(3000, seed=1)]
+    with bench.other_database() as other:
+        by_size = {bench.options.documents // 10: other, bench.options.documents: bench}
+        imports = {count: _import(database, count) for count, database in by_size.items()}
+        classify = taking_turns({count: database.classify for count, database in by_size.items()}, queries)
+    heading("Scale", "Documents", "Classify one", "Import, a document", "Client memory", "On disk, a document", "Terms")
+    for count, cells in imports.items():
+        row(f"{count:,}", duration(classify[count]), *cells)
+
+
+def _import(bench: Bench, count: int) -> list[str]:
+    file = bench.save("generated.jsonl", generated.documents(count))
+    start = time.perf_counter()
+    memory = bench.peak_megabytes("import", file)
+    took = time.perf_counter() - start
+    terms = bench.sql.execute("SELECT nbsql._vocabulary('default')").fetchone()[0]
+    return [duration(took / count), f"{memory:.0f} MB", f"{bench.bytes_on_disk() // count:,} B", f"{terms:,}"]
 
 
 def run_live(bench: Bench) -> None:
     heading("Median time to classify", "Situation", "Before", "Then", "Ratio")
+    _among_many_models(bench)
+    _beside_writers(bench)
+
+
+def _among_many_models(bench: Bench) -> None:
     bench.reset()
-    documents = list(generated.documents(6, classes=3, words=10))
     queries = [text for text, _ in generated.documents(500, classes=3, words=10, seed=1)]
-    for text, label in documents:
-        bench.learn(text, label, "model 0")
-    one = median_seconds(partial(bench.classify, model="model 0"), queries)
     copy = """INSERT INTO nbsql.documents (model, label, body) SELECT 'model ' || n, label, body
               FROM nbsql.documents, generate_series(%s::int, %s::int) n WHERE model = 'model 0'"""
-    for first in range(1, MODELS, 500):
-        bench.sql.execute(copy, (first, min(first + 499, MODELS - 1)))
-    names = (f"model {number * 19}" for number in itertools.count())
-    many = median_seconds(lambda text: bench.classify(text, next(names)), queries)
+    with bench.other_database() as alone:
+        for text, label in generated.documents(6, classes=3, words=10):
+            alone.learn(text, label, "model 0")
+            bench.learn(text, label, "model 0")
+        for first in range(1, MODELS, 500):
+            bench.sql.execute(copy, (first, min(first + 499, MODELS - 1)))
+        names = (f"model {number * 19}" for number in itertools.count())
+        jobs = {"one": partial(alone.classify, model="model 0"), "many": lambda text: bench.classify(text, next(names))}
+        one, many = taking_turns(jobs, queries).values()
     row(f"One model, then {MODELS:,}", duration(one), duration(many), f"{many / one:.2f}")
 
+
+def _beside_writers(bench: Bench) -> None:
     training, test = load("20news", "train"), load("20news", "test")
     queries = [text for text, _ in test[:300]]
     for method in ("multinomial", "weighted"):

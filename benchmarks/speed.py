@@ -1,20 +1,16 @@
 """20 Newsgroups, from raw text to label, beside bornrule on the same server and three in-memory classifiers."""
 
 import pickle
-import statistics
 import subprocess
 import sys
 from collections import defaultdict
 from functools import partial
 
-from benchmarks.bench import Bench, corpus_file, duration, heading, load, row, seconds
+from benchmarks.bench import Bench, corpus_file, duration, heading, load, row, seconds, taking_turns
 from benchmarks.peers import Born, FastText, River, ScikitLearn, Svm, accuracy
 
 METHODS = ("multinomial", "weighted")
-ROUNDS = 10
-PER_ROUND = 30
-# river takes about as long for each of these as the others take for hundreds.
-RIVER_SAMPLE = 30
+SINGLE_DOCUMENTS = 300
 LOAD_AND_PREDICT = (
     "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).predict([open(sys.argv[2]).read()])[0])"
 )
@@ -44,7 +40,7 @@ def run(bench: Bench) -> None:
     jobs |= {
         name: lambda text, peer=peer: peer.predict([text]) for name, peer in {"bornrule": born, **in_memory}.items()
     }
-    times["one"] = _taking_turns(jobs, texts)
+    times["one"] = taking_turns(jobs, texts[:SINGLE_DOCUMENTS])
 
     for method in METHODS:
         answers: list[str] = []
@@ -52,10 +48,9 @@ def run(bench: Bench) -> None:
         times["batch"][method] = seconds(lambda: answers.extend(bench.nbsql(*command).splitlines()))  # noqa: B023
         accuracies[method] = accuracy(answers, test)
     for name, peer in {"bornrule": born, **in_memory}.items():
-        if not isinstance(peer, River):
-            answers = []
-            times["batch"][name] = seconds(lambda: answers.extend(peer.predict(texts)))  # noqa: B023
-            accuracies[name] = accuracy(answers, test)
+        answers = []
+        times["batch"][name] = seconds(lambda: answers.extend(peer.predict(texts)))  # noqa: B023
+        accuracies[name] = accuracy(answers, test)
 
     times["command"] = _whole_commands(bench, in_memory["scikit-learn NB"], texts[0])
 
@@ -64,30 +59,19 @@ def run(bench: Bench) -> None:
     for name, peer in {"bornrule": born, **in_memory}.items():
         if peer.learn_one:
             jobs[name] = lambda document, peer=peer: peer.learn_one(*document)
-    times["learn"] = _taking_turns(jobs, test)
+    times["learn"] = taking_turns(jobs, test[:SINGLE_DOCUMENTS])
     born.engine.dispose()
     _report(times, accuracies, [*METHODS, "bornrule", *in_memory])
-
-
-def _taking_turns(jobs: dict, inputs: list) -> dict[str, float]:
-    """Medians over the same inputs, in rounds, so that a machine that changes speed treats all alike."""
-    samples = defaultdict(list)
-    for start in range(0, ROUNDS * PER_ROUND, PER_ROUND):
-        for name, job in jobs.items():
-            if name != "river" or start < RIVER_SAMPLE:
-                samples[name] += [seconds(job, item) for item in inputs[start : start + PER_ROUND]]
-    return {name: statistics.median(values) for name, values in samples.items()}
 
 
 def _whole_commands(bench: Bench, peer: ScikitLearn, text: str) -> dict[str, float]:
     document, saved = bench.folder / "document.txt", bench.folder / "model.pickle"
     document.write_text(text)
     saved.write_bytes(pickle.dumps(peer.pipeline))
-    jobs = {method: partial(bench.nbsql, "classify", document, "--model", method) for method in METHODS}
-    script = [sys.executable, "-c", LOAD_AND_PREDICT, saved, document]
-    jobs["scikit-learn NB"] = partial(subprocess.run, script, check=True, capture_output=True)
-    samples = [{name: seconds(job) for name, job in jobs.items()} for _ in range(9)]
-    return {name: statistics.median(sample[name] for sample in samples) for name in jobs}
+    jobs = {name: lambda path, name=name: bench.nbsql("classify", path, "--model", name) for name in METHODS}
+    script = [sys.executable, "-c", LOAD_AND_PREDICT, saved]
+    jobs["scikit-learn NB"] = lambda path: subprocess.run([*script, path], check=True, capture_output=True)
+    return taking_turns(jobs, [document] * 9, turn=1)
 
 
 def _report(times: dict[str, dict[str, float]], accuracies: dict[str, float], names: list[str]) -> None:
