@@ -21,7 +21,13 @@ from psycopg.conninfo import make_conninfo
 
 from nbsql.database.embedded import Server
 
-STOCK_SETTINGS = {"shared_buffers": "128MB", "max_wal_size": "1GB", "jit": "on", "max_parallel_workers_per_gather": 2}
+STOCK_SETTINGS = {
+    "shared_buffers": "128MB",
+    "max_wal_size": "1GB",
+    "jit": "on",
+    "max_parallel_workers_per_gather": 2,
+    "min_parallel_table_scan_size": "8MB",
+}
 NBSQL = str(Path(sys.executable).with_name("nbsql"))
 # A child's peak memory starts from its parent's, so a small process stands between.
 PEAK_MEMORY = (

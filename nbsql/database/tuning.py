@@ -21,6 +21,8 @@ def configuration() -> str:
         # The leader of a parallel query works too.
         "max_parallel_workers_per_gather": cores - 1,
         "max_parallel_maintenance_workers": cores - 1,
+        # Classifying is costly for its size: a table of a few thousand short texts is worth every core.
+        "min_parallel_table_scan_size": "16kB",
         # Docker's /dev/shm holds 64 MB, and systemd removes a user's POSIX and System V memory at log-out.
         # Files in the data folder have neither problem, and are used only once the reserve is taken.
         "dynamic_shared_memory_type": "mmap",
