@@ -3,7 +3,7 @@ import os
 import platform
 
 from benchmarks import accuracy, features, scale, speed
-from benchmarks.bench import running_bench
+from benchmarks.bench import corpus_names, running_bench
 
 SUITES = {
     "speed": speed.run,
@@ -15,13 +15,19 @@ SUITES = {
     "scale": scale.run,
 }
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints Markdown tables.")
-parser.add_argument("suites", nargs="*", choices=SUITES, help="default: speed")
+parser = argparse.ArgumentParser(
+    prog="python -m benchmarks",
+    description="Runs nbsql and its peers side by side, and prints the tables of docs/benchmarks.md.",
+    epilog="NBSQL_CORPORA names the folder of corpora, which every suite but `scale` needs.",
+)
+parser.add_argument("suites", nargs="*", choices=SUITES, help="each is a section of that page; default: speed")
 parser.add_argument("--stock", action="store_true", help="use PostgreSQL's default settings, not the embedded server's")
 parser.add_argument("--corpus", action="append", help="measure accuracy on this corpus only; repeatable")
 parser.add_argument("--documents", type=int, default=1_000_000, help="the larger size for `scale`")
 parser.add_argument("--database-peers-only", action="store_true", help="leave river and fastText out of `speed`")
 options = parser.parse_args()
+if options.suites != ["scale"] and (unknown := set(options.corpus or ()) - set(corpus_names())):
+    parser.error(f"there is no corpus {unknown.pop()}; choose from {', '.join(corpus_names())}")
 
 with running_bench(options) as bench:
     version = bench.sql.execute("SHOW server_version").fetchone()[0]

@@ -5,14 +5,14 @@ import random
 from collections import Counter
 from statistics import mean
 
-from benchmarks.bench import Bench, Documents, corpora_folder, corpus_file, heading, load, row
+from benchmarks.bench import Bench, Documents, corpus_file, corpus_names, heading, load, row
 from benchmarks.peers import ScikitLearn, Svm, accuracy
 
 SMALL_TEST = 2000
 
 
 def corpora(bench: Bench) -> list[str]:
-    return bench.options.corpus or sorted(path.parent.name for path in corpora_folder().glob("*/train.jsonl.gz"))
+    return bench.options.corpus or corpus_names()
 
 
 def peer_accuracy(peer: ScikitLearn, training: Documents, test: Documents) -> float:

@@ -113,6 +113,10 @@ def corpora_folder() -> Path:
     return Path(folder)
 
 
+def corpus_names() -> list[str]:
+    return sorted(path.parent.name for path in corpora_folder().glob("*/train.jsonl.gz"))
+
+
 def corpus_file(name: str, split: str) -> Path:
     return corpora_folder() / name / f"{split}.jsonl.gz"
 

@@ -107,9 +107,14 @@ class Classifier:
         keys: Sequence[str] = (),
         label: str | None = None,
         source: str | None = None,
+        tune: bool = True,
     ) -> editing.Removed:
         """Untrain the documents that match everything given."""
-        return editing.remove(self._model, editing.Selection(texts=texts, keys=keys, label=label, source=source))
+        report = editing.remove(self._model, editing.Selection(texts=texts, keys=keys, label=label, source=source))
+        # A fit to documents that are gone is replaced, but removing never makes the first one.
+        if tune and report.removed and self._model.state().tuned_documents:
+            report.tuning = self.tune_if_due()
+        return report
 
     def relabel(
         self,
@@ -183,7 +188,7 @@ class Classifier:
         return tuner.tune(self._model, self._progress)
 
     def tune_if_due(self) -> Tuning | None:
-        """What `add` and `import_source` do by themselves. Never inside an application's transaction."""
+        """What `add`, `import_source` and `remove` do by themselves. Never inside an application's transaction."""
         if self._database.is_joined or not self._model.state_or_new().reason_to_tune:
             return None
         return tuner.tune_automatically(self._model, self._progress)
@@ -192,6 +197,10 @@ class Classifier:
 
     def status(self) -> Status:
         return models.status(self._model)
+
+    def sources(self) -> list[str]:
+        """The files, folders and tables that its documents came from."""
+        return editing.sources(self._model)
 
     def models(self) -> list[ModelSummary]:
         """Every model of the database."""

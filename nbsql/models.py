@@ -6,7 +6,7 @@ from typing import Any
 from nbsql.database.database import Database
 from nbsql.errors import DatabaseError, NbsqlError, UnknownModelError, UntrainedModelError
 
-# Below these, a fit does more harm than good; past this growth, another is worth its time.
+# Below these, a fit does more harm than good; past this change of size, another is worth its time.
 TUNING_DOCUMENTS = 300
 TUNING_DOCUMENTS_PER_CLASS = 20
 TUNING_GROWTH = 1.25
@@ -119,6 +119,8 @@ class State:
             return "its classes have changed since it was tuned"
         if self.documents >= self.tuned_documents * TUNING_GROWTH:
             return f"it has grown from {self.tuned_documents:,} documents since it was tuned"
+        if self.documents <= self.tuned_documents / TUNING_GROWTH:
+            return f"it has shrunk from {self.tuned_documents:,} documents since it was tuned"
         return None
 
 

@@ -113,7 +113,7 @@ class Explanation:
 
     def by_word(self) -> dict[str, float]:
         """The same lead for a person to read: words and phrases, with the many small terms of other kinds summed."""
-        leads = {"(before any term)": self.prior}
+        leads = {"(the classes' priors)": self.prior}
         for term, lead in self.terms.items():
             name = SUMMED_KINDS.get(term.partition(": ")[0], term) if ": " in term else term
             leads[name] = leads.get(name, 0) + lead

@@ -78,3 +78,16 @@ def test_a_stray_label_does_not_take_over(url, tuned):
             assert accuracy(nb, test) == pytest.approx(before, abs=0.015)
             assert text != long_text or nb.classify(long_text).label == "stray"
             nb.remove(label="stray")
+
+
+def test_removing_a_good_share_of_the_documents_tunes_again(nb):
+    nb.add_many(DOCUMENTS)
+    assert nb.add_many(made_up_documents(400, words=5, signal=0.1, seed=2), source="noise").tuning
+    tuning = nb.remove(source="noise").tuning
+    assert tuning.after.log_loss < tuning.before.log_loss
+    assert nb.status().tuned_documents == len(DOCUMENTS)
+
+
+def test_removing_never_tunes_a_model_for_the_first_time(nb):
+    nb.add_many(DOCUMENTS, tune=False)
+    assert nb.remove(label="c0").tuning is None

@@ -54,7 +54,7 @@ def classify(
 def _classify_batch(
     nb: Classifier, path: str, reading: ReadOptions, output: str | None, min_probability: float, as_json: bool
 ) -> None:
-    rows = 0
+    rows = unlabelled = 0
     with ExitStack() as stack:
         source = stack.enter_context(open_source(path, reading, labelled=False))
         writer = stack.enter_context(open_output(output, source)) if output else None
@@ -63,6 +63,7 @@ def _classify_batch(
             source, min_probability=min_probability, top=None if as_json else 1
         ):
             rows += 1
+            unlabelled += prediction.label is None
             if record.problem:
                 say(f"Skipped {record.place}: {record.problem}")
             if writer:
@@ -75,6 +76,8 @@ def _classify_batch(
                 _show(prediction, None, as_json)
     if output:
         say(f"Wrote {counted(rows, 'row')} to {output} (read as {source.description}).")
+        if unlabelled:
+            say(f"{counted(unlabelled, 'row')} got no label.")
 
 
 def _show(prediction: Prediction, path: str | None, as_json: bool) -> None:
@@ -110,7 +113,9 @@ def explain(
     for heading, sign in ((f"For {found.label}", 1), (f"Against, for {found.runner_up}", -1)):
         side = sorted(((sign * lead, term) for term, lead in leads.items() if sign * lead >= 0.0005), reverse=True)
         if side:
+            if rest := side[top:]:
+                side[top:] = [(sum(lead for lead, _ in rest), f"({len(rest):,} more)")]
             show()
-            show_table([heading, "Log-odds"], [(term, f"{lead:.3f}") for lead, term in side[:top]], numbers=range(1, 2))
+            show_table([heading, "Log-odds"], [(term, f"{lead:.3f}") for lead, term in side], numbers=range(1, 2))
     if not found.terms:
         show("The model knows none of this text's terms.")

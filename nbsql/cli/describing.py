@@ -1,11 +1,15 @@
 """What several commands say about a model."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from nbsql.classifier import Classifier
 from nbsql.cli.terminal import counted, say
 from nbsql.models import AttachedTable, Settings
 lazy from nbsql.tuning_result import Figures, Tuning
+
+MOST_NAMED = 20
 
 
 def describe_settings(settings: Settings) -> str:
@@ -36,3 +40,13 @@ def describe_tuning(tuning: Tuning) -> str:
 def tune_and_say_if_due(nb: Classifier) -> None:
     if tuning := nb.tune_if_due():
         say(describe_tuning(tuning))
+
+
+def some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
+
+
+def command(model: str, *arguments: str) -> str:
+    """One to suggest, which can be pasted into a shell as it is."""
+    return f"`{shlex.join(['nbsql', *arguments, *(['--model', model] if model != 'default' else [])])}`"

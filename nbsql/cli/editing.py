@@ -1,6 +1,5 @@
 """Commands that untrain or correct stored documents."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -8,8 +7,9 @@ from typer import Option
 
 from nbsql.classifier import Classifier
 from nbsql.cli import options
+from nbsql.cli.describing import describe_tuning, some_of
 from nbsql.cli.option_groups import using
-from nbsql.cli.options import AllowCaseVariants, AsJson, Encoding, Files, Text, Yes, not_empty
+from nbsql.cli.options import AllowCaseVariants, AsJson, Encoding, Files, NoTune, Text, Yes, not_empty
 from nbsql.cli.terminal import confirm, counted, say, show_json
 from nbsql.errors import NbsqlError
 
@@ -29,6 +29,7 @@ def remove(
     source: SourceName = None,
     encoding: Encoding = None,
     yes: Yes = False,
+    no_tune: NoTune = False,
     as_json: AsJson = False,
 ) -> None:
     """Untrain documents, by file, text, key, label or source.
@@ -40,13 +41,15 @@ def remove(
     texts = _selected_texts(files, text, encoding, key, label, source)
     if not (texts or key or source) and (size := nb.status().classes.get(label or "")):
         confirm(f"Remove the class {label!r} and its {counted(size, 'document')}?", yes)
-    report = nb.remove(texts=texts, keys=key or (), label=label, source=source)
+    report = nb.remove(texts=texts, keys=key or (), label=label, source=source, tune=not no_tune)
     if as_json:
-        show_json(asdict(report))
-    _require_matches(nb, "removed", report.removed + report.kept)
+        show_json({"removed": report.removed, "kept": report.kept})
+    _require_matches(nb, "removed", report.removed + report.kept, source)
     say(f"Removed {counted(report.removed, 'document')}.")
     if report.kept:
         say(f"Kept {counted(report.kept, 'document')} that another source also has.")
+    if report.tuning:
+        say(describe_tuning(report.tuning))
 
 
 @using(nb=options.classifier)
@@ -73,7 +76,7 @@ def relabel(
     )
     if as_json:
         show_json({"relabelled": matched})
-    _require_matches(nb, "relabelled", matched)
+    _require_matches(nb, "relabelled", matched, source)
     if is_new:
         say(f"New label: {to}")
     say(f"Relabelled {counted(matched, 'document')}.")
@@ -87,6 +90,7 @@ def _selected_texts(files: list[str] | None, text: str | None, encoding: str | N
     return []
 
 
-def _require_matches(nb: Classifier, verb: str, count: int) -> None:
+def _require_matches(nb: Classifier, verb: str, count: int, source: str | None) -> None:
     if not count:
-        raise NbsqlError(f"Nothing was {verb}: no document of model {nb.model!r} matches.")
+        hint = f" Its sources are {some_of(known)}." if source and (known := nb.sources()) else ""
+        raise NbsqlError(f"Nothing was {verb}: no document of model {nb.model!r} matches.{hint}")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from nbsql.classifier import Classifier
 from nbsql.cli import options
-from nbsql.cli.describing import describe_tuning
+from nbsql.cli.describing import command, describe_tuning
 from nbsql.cli.option_groups import using
 from nbsql.cli.options import AsJson
 from nbsql.cli.terminal import excerpt, say, show, show_json, show_table
@@ -129,6 +129,7 @@ def audit(
     elif suspects:
         rows = [(s.key, s.label, s.suggested, f"{s.probability:.1%}", excerpt(s.text)) for s in suspects]
         show_table(["Key", "Label", "Suggested", "Probability", "Text"], rows, numbers=range(3, 4))
-        say("Correct one with `nbsql relabel --key KEY --to LABEL`, or in its table if that is attached.")
+        relabel = command(nb.model, "relabel", "--key", "KEY", "--to", "LABEL")
+        say(f"Correct one with {relabel}, or in its table if that is attached.")
     else:
         say("Every document's label is also the one that the others suggest.")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from nbsql.classifier import Classifier
 from nbsql.cli import options
-from nbsql.cli.describing import tune_and_say_if_due
+from nbsql.cli.describing import command, some_of, tune_and_say_if_due
 from nbsql.cli.option_groups import using
 from nbsql.cli.options import AllowCaseVariants, AsJson, Encoding, Files, NoTune, Text, not_empty
 from nbsql.cli.terminal import counted, excerpt, say, show, show_json, show_table
@@ -16,7 +16,7 @@ from nbsql.sources import ReadOptions
 from nbsql.training.importing import Imported, source_name
 from nbsql.training.learning import Learned
 
-LABELS_NAMED = 20
+MANY_LABELS = 50
 OUTCOMES = ("added", "unchanged", "corrected", "updated")
 
 
@@ -90,7 +90,7 @@ def import_(
         )
         if not dry_run:
             _announce(nb, report)
-        _summarise(path, report, dry_run=dry_run, sync=sync)
+        _summarise(nb.model, path, report, dry_run=dry_run, sync=sync)
         if as_json:
             show_json({name: value for name, value in asdict(report).items() if name != "tuning"})
         elif dry_run:
@@ -107,8 +107,7 @@ def _announce(nb: Classifier, report: Learned) -> None:
     if report.new_model:
         say(f"New model: {nb.model}")
     if labels := sorted(report.new_labels):
-        more = f" and {len(labels) - LABELS_NAMED:,} more" if len(labels) > LABELS_NAMED else ""
-        say(f"New label{'s' * (len(labels) > 1)}: {', '.join(labels[:LABELS_NAMED])}{more}")
+        say(f"New label{'s' * (len(labels) > 1)}: {some_of(labels)}")
 
 
 def _outcomes(counts: dict[str, int]) -> str:
@@ -116,7 +115,7 @@ def _outcomes(counts: dict[str, int]) -> str:
     return ", ".join(f"{n:,} {words.get(name, name)}" for name, n in counts.items() if n or name == "added")
 
 
-def _summarise(path: str, report: Imported, *, dry_run: bool, sync: bool) -> None:
+def _summarise(model: str, path: str, report: Imported, *, dry_run: bool, sync: bool) -> None:
     for problem in report.problems:
         say(f"Skipped {problem}")
     counts = {name: getattr(report, name) for name in OUTCOMES}
@@ -132,3 +131,6 @@ def _summarise(path: str, report: Imported, *, dry_run: bool, sync: bool) -> Non
             say(f"  and {more:,} more")
     if report.new_model and len(report.labels) == 1:
         say("All of it has one label, which the model will give to everything until it learns another.")
+    if len(report.new_labels) > max(MANY_LABELS, report.read / 2):
+        undo = "" if dry_run else f", and undo this with {command(model, 'remove', '--source', report.source)}"
+        say(f"Most rows have a label of their own. If that is a slip, check --label-column{undo}.")

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from nbsql.classifier import Classifier
 from nbsql.cli import options
-from nbsql.cli.describing import describe_settings, describe_table, tune_and_say_if_due
+from nbsql.cli.describing import command, describe_settings, describe_table, tune_and_say_if_due
 from nbsql.cli.option_groups import using
 from nbsql.cli.options import AsJson, DatabaseUrl, ModelName, NoTune, Yes
 from nbsql.cli.terminal import confirm, counted, say, show, show_json, show_table
@@ -31,7 +31,7 @@ def status(nb: Classifier, as_json: AsJson = False) -> None:
     show(f"Terms:      {found.terms:,}")
     show(f"Size:       {found.size_bytes / 1e6:,.1f} MB, with any other models")
     if found.reason_to_tune:
-        show(f"Tuning:     `nbsql tune` would help, since {found.reason_to_tune}")
+        show(f"Tuning:     {command(nb.model, 'tune')} would help, since {found.reason_to_tune}")
     elif found.tuned_documents:
         show(f"Tuning:     done at {counted(found.tuned_documents, 'document')}")
     for table in found.attached:
@@ -62,7 +62,7 @@ def verify(
     else:
         show(f"Model {nb.model!r} is sound: its counts equal a recount.")
     if differences:
-        raise NbsqlError(f"Model {nb.model!r} differs from a recount: mend it with `nbsql rebuild`.")
+        raise NbsqlError(f"Model {nb.model!r} differs from a recount: mend it with {command(nb.model, 'rebuild')}.")
 
 
 @using(settings=options.model_settings, nb=options.classifier)

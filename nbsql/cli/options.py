@@ -68,8 +68,8 @@ def _reading(help: str, *names: str, metavar: str | None = None) -> Any:
 
 
 def read_options(
-    text_column: Annotated[list[str] | None, _reading("By name or number. Repeat to join several.")] = None,
-    label_column: Annotated[str | None, _reading("By name or number.")] = None,
+    text_column: Annotated[list[str] | None, _reading("By name, number or letter. Repeat to join several.")] = None,
+    label_column: Annotated[str | None, _reading("By name, number or letter.")] = None,
     encoding: Encoding = None,
     delimiter: Annotated[str | None, _reading('The separator, such as ";" or "tab".')] = None,
     sheet: Annotated[str | None, _reading("A workbook's sheet, by name or number.")] = None,

@@ -133,25 +133,31 @@ SELECT nbsql._wait_to_fold(%(model)s)
 SELECT key, label, left(body, 60) FROM nbsql.documents WHERE model = %(model)s AND _listings ? %(source)s
 
 -- name: unlist_documents
--- Takes documents off a source's list, and deletes those that came from it and that no other source lists.
+-- Takes documents off a source's list, and deletes those that came from it and that no other source lists. A label that
+-- only it gave goes back to another source's.
 WITH deleted AS (
   DELETE FROM nbsql.documents
   WHERE model = %(model)s AND key = ANY (%(keys)b::text[]) AND source = %(source)s
     AND coalesce(_listings, '{}') - %(source)s::text = '{}'
   RETURNING key
 ), kept AS (
-  UPDATE nbsql.documents
-  SET _listings = nullif(_listings - %(source)s::text, '{}'),
-      source = CASE WHEN source = %(source)s THEN (SELECT min(s) FROM jsonb_object_keys(_listings - %(source)s::text) s)
-                    ELSE source END
+  UPDATE nbsql.documents d
+  SET (_listings, source, label) = (
+    SELECT jsonb_object_agg(other.key, other.value),
+           CASE WHEN d.source = %(source)s THEN min(other.key) ELSE d.source END,
+           CASE WHEN d.label = d._listings ->> %(source)s::text AND NOT bool_or(other.value = d.label)
+                THEN min(other.value) ELSE d.label END
+    FROM jsonb_each_text(d._listings - %(source)s::text) other)
   WHERE model = %(model)s AND key = ANY (%(keys)b::text[]) AND _listings ? %(source)s
     AND NOT (source IS NOT DISTINCT FROM %(source)s AND _listings - %(source)s::text = '{}')
 )
 SELECT count(*) FROM deleted
 
--- name: known_source
-SELECT candidate FROM unnest(%(candidates)b::text[]) candidate
-WHERE EXISTS (SELECT FROM nbsql.documents WHERE model = %(model)s AND (source = candidate OR _listings ? candidate))
+-- name: sources
+SELECT source FROM nbsql.documents WHERE model = %(model)s AND source IS NOT NULL
+UNION
+SELECT jsonb_object_keys(_listings) FROM nbsql.documents WHERE model = %(model)s
+ORDER BY 1
 
 -- name: select_documents
 -- Each selector that is not NULL has to match.

@@ -36,9 +36,7 @@ def parse(conninfo: str) -> dict[str, str]:
         return {name: str(value) for name, value in psycopg.conninfo.conninfo_to_dict(conninfo).items()}
     except psycopg.Error, UnicodeError:
         # libpq's own message quotes the URL.
-        raise ServerError(
-            f"The database URL is not like postgresql://user:password@host/database; {_ENCODE}."
-        ) from None
+        raise ServerError(f"The database URL is not like postgresql://user@host/database; {_ENCODE}.") from None
 
 
 def connection_failure(conninfo: str, error: Exception) -> ServerError:

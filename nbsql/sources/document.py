@@ -15,7 +15,8 @@ lazy from nbsql.sources.markup import html_to_text
 lazy from nbsql.sources.tables.dialects import best_trial
 
 _COLLECTION = (
-    "holds many documents, not one; use `nbsql import` to learn them or `nbsql classify --batch` to label them"
+    "holds many documents, not one; use `nbsql import` to learn them, `nbsql classify --batch` to label them, "
+    "or --source to remove or relabel them"
 )
 _TRIAL_CHARACTERS = 16384
 

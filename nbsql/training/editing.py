@@ -11,6 +11,7 @@ from nbsql.models import Model
 from nbsql.sources import clean_text
 from nbsql.training.identity import SPACES
 from nbsql.training.learning import case_variants
+from nbsql.tuning_result import Tuning
 
 KEYS_PER_STATEMENT = 20_000
 
@@ -29,24 +30,26 @@ class Selection:
             raise TypeError("texts and keys take a list of strings")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Removed:
     removed: int
     kept: int
     """Taken off the source's list, but still on another source's."""
+    tuning: Tuning | None = None
 
 
 def remove(model: Model, selection: Selection) -> Removed:
+    if not model.state().classes:
+        return Removed(0, 0)
+    source = _stored_source(model, selection.source)
     matched = removed = 0
-    if model.state().classes:
-        with model.database.writing() as session:
-            source = _stored_source(session, model, selection.source)
-            for keys in _selected(session, model, selection, source):
-                if source is not None:
-                    removed += session.value("unlist_documents", model=model.name, source=source, keys=keys)
-                    matched += len(keys)
-                else:
-                    removed += session.run("delete_documents", model=model.name, keys=keys)
+    with model.database.writing() as session:
+        for keys in _selected(session, model, selection, source):
+            if source is not None:
+                removed += session.value("unlist_documents", model=model.name, source=source, keys=keys)
+                matched += len(keys)
+            else:
+                removed += session.run("delete_documents", model=model.name, keys=keys)
     return Removed(removed, kept=max(matched - removed, 0))
 
 
@@ -59,9 +62,10 @@ def relabel(model: Model, selection: Selection, to: str, *, allow_case_variants:
         for other in classes:
             if other.casefold() == to.casefold() and not (is_whole_class and other == selection.label):
                 raise NbsqlError(case_variants(to, other))
+    source = _stored_source(model, selection.source)
     matched = 0
     with model.database.writing() as session:
-        for keys in _selected(session, model, selection, _stored_source(session, model, selection.source)):
+        for keys in _selected(session, model, selection, source):
             session.run("relabel_documents", model=model.name, keys=keys, to=to)
             matched += len(keys)
         if is_whole_class:
@@ -69,12 +73,16 @@ def relabel(model: Model, selection: Selection, to: str, *, allow_case_variants:
     return matched
 
 
-def _stored_source(session: Session, model: Model, source: str | None) -> str | None:
+def sources(model: Model) -> list[str]:
+    if not model.state().classes:
+        return []
+    with model.database.reading() as session:
+        return [source for (source,) in session.rows("sources", model=model.name)]
+
+
+def _stored_source(model: Model, source: str | None) -> str | None:
     """A source as typed, or the absolute path that it was imported under."""
-    if source is None:
-        return None
-    known = session.rows("known_source", model=model.name, candidates=[source, str(Path(source).resolve())])
-    return str(known[0][0]) if known else source
+    return source if not source or source in sources(model) else str(Path(source).resolve())
 
 
 def _selected(session: Session, model: Model, selection: Selection, source: str | None) -> Iterator[list[str]]:

@@ -63,6 +63,10 @@ class Learner:
         loader = Loader(self.model, self.state, self.origin, self._count, self.dry_run)
         for _ in loader.load(self._documents(records)):
             on_batch()
+        if self.report.new_labels and self.report.unchanged and not self.dry_run:
+            # A text that was there already may have kept another label.
+            classes = self.model.state().classes
+            self.report.new_labels = [label for label in self.report.new_labels if label in classes]
         self.report.new_model = not self.state.exists and self.report.added > 0
 
     def _count(self, outcomes: Counter[Outcome]) -> None:

@@ -33,6 +33,11 @@ def export(model: Model, path: str | os.PathLike[str], progress: Progress) -> in
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise SourceError(f"cannot write {path}: it is not an ordinary file")
+    if target.exists() and target.stat().st_size:
+        try:
+            exported_name(target)
+        except SourceError:
+            raise SourceError(f"cannot write {path}: it exists and is no earlier export; give another path") from None
     try:
         with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".nbsql-", delete_on_close=False) as draft:
             count = 0

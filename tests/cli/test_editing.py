@@ -17,3 +17,8 @@ def test_removing_a_source_keeps_the_documents_that_another_lists(cli, sql):
     assert "Kept 2 documents" in cli("remove", "--source", "january.csv").stderr
     assert sql.classes() == {"pos": 1, "neg": 1}
     assert cli.json("remove", "--source", "february.csv") == {"removed": 2, "kept": 0}
+
+
+def test_a_mistyped_source_is_answered_with_the_real_ones(cli):
+    cli("import", write("january.csv", "text,label\ngood film,pos\n"))
+    assert "january.csv" in cli.error("remove", "--source", "januray.csv")

@@ -24,3 +24,9 @@ def test_an_import_says_what_it_read_and_did(cli):
     assert "separated by semicolons" in summary
     assert "3 added, 1 skipped (no text), 1 skipped (malformed)." in summary
     assert cli.json("import", "-", stdin="text,label\ngood film,pos\n")["unchanged"] == 1
+
+
+def test_a_label_for_every_row_is_pointed_out_with_the_way_back(cli):
+    rows = "".join(f"some words {number},{number}.5\n" for number in range(60))
+    said = cli("import", write("spend.csv", f"text,label\n{rows}"), "--source", "my file", "--model", "oops").stderr
+    assert "`nbsql remove --source 'my file' --model oops`" in said

@@ -97,3 +97,12 @@ def test_restoring_over_a_model_needs_consent(cli, sql):
     assert (len(sql.classes("news")), len(sql.classes("copy"))) == (4, 3)
     cli("restore", "file", "--yes")
     assert sql.term_counts("news") == sql.term_counts("copy")
+
+
+def test_an_export_replaces_only_an_earlier_export(nb, tmp_path):
+    nb.add("text", "a")
+    assert [nb.export(tmp_path / "model"), nb.export(tmp_path / "model")] == [1, 1]
+    (data := tmp_path / "data.csv").write_text("text,label")
+    with pytest.raises(SourceError, match="no earlier export"):
+        nb.export(data)
+    assert data.read_text() == "text,label"

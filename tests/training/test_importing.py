@@ -54,6 +54,22 @@ def test_a_file_of_corrections_stands_when_the_original_or_a_copy_comes_again(nb
     assert stored(sql) == [("text", "b")]
 
 
+def test_removing_a_source_takes_back_the_labels_that_only_it_gave(nb, sql, table):
+    original = table("one,a", "two,a", "three,a")
+    nb.import_source(original)
+    nb.import_source(wrong := table("one,wrong", "two,wrong", "three,a", name="wrong.csv"))
+    nb.relabel("by hand", texts=["two"])
+    assert nb.sources() == sorted(map(str, [original, wrong]))
+    assert nb.remove(source=str(wrong)).kept == 3
+    assert stored(sql) == [("one", "a"), ("three", "a"), ("two", "by hand")]
+
+
+def test_a_label_that_a_correction_keeps_out_is_not_announced(nb, table):
+    nb.import_source(original := table("text,a"))
+    nb.relabel("b", label="a")
+    assert nb.import_source(original).new_labels == []
+
+
 def test_sync_keeps_what_another_source_lists_or_was_added_by_hand(nb, sql, table):
     nb.add("by hand", "a")
     nb.import_source(table("shared,a", "by hand,a", "own,a", "stays,a"))
@@ -61,7 +77,7 @@ def test_sync_keeps_what_another_source_lists_or_was_added_by_hand(nb, sql, tabl
     nb.import_source(other)
     assert nb.import_source(table("stays,a"), sync=True).removed == 1
     assert stored(sql) == [("by hand", "a"), ("shared", "a"), ("stays", "a")]
-    assert nb.remove(source=str(other)) == 1
+    assert nb.remove(source=str(other)).removed == 1
 
 
 def test_sync_does_not_take_a_malformed_row_for_a_deleted_one(nb, table):

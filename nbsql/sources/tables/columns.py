@@ -1,5 +1,6 @@
 """Choose a table's text, label and key columns: as asked, by name, or by what they hold. Never by a close guess."""
 
+import string
 from collections.abc import Sequence
 
 from nbsql.errors import SourceError
@@ -76,6 +77,8 @@ class Columns:
             return matches[0]
         if column.isdecimal() and 1 <= int(column) <= len(self._names):
             return int(column) - 1
+        if column in (letters := list(string.ascii_uppercase[: len(self._names)])):
+            return letters.index(column)
         raise self._refusal(f"there is no column {column!r}; give one of these names or numbers")
 
     def _unused(self, indexes: Sequence[int]) -> list[int]:

@@ -50,9 +50,9 @@ def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> CalamineSheet
     if (asked := request.options.sheet) is not None:
         for name in names:
             if fold(name) == fold(asked):
-                return workbook.get_sheet_by_name(name)
+                return workbook.get_sheet_by_name(name, load_merged_cells=False)
         if asked.isdecimal() and 1 <= int(asked) <= len(names):
-            return workbook.get_sheet_by_index(int(asked) - 1)
+            return workbook.get_sheet_by_index(int(asked) - 1, load_merged_cells=False)
         raise request.refusal(f"there is no sheet {asked!r}; pass --sheet with one of {_listed(names)}")
 
     visible = (

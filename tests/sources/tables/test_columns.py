@@ -138,3 +138,10 @@ def test_predictions_are_the_labels_only_if_nothing_else_could_be(save: Save, re
     assert [label for _, label in read(alone)] == ["a", "b"] * 15
     with pytest.raises(SourceError, match="pass --label-column"):
         read(save("t.csv", "text,team,predicted_label,probability\n" + rows("{text},{label},a,0.9")))
+
+
+def test_columns_by_a_spreadsheets_letter(save: Save) -> None:
+    with open_source(
+        save("t.csv", "one,two,three\nx,some words,a\n"), ReadOptions(text_columns=["B"], label_column="C")
+    ) as source:
+        assert [(record.text, record.label) for record in source] == [("some words", "a")]
