@@ -131,3 +131,18 @@ BEGIN
 END $$;
 
 CREATE TRIGGER forget_everything AFTER TRUNCATE ON nbsql.documents EXECUTE FUNCTION nbsql._forget_everything();
+
+-- A data-only restore counts its documents as they arrive, and must not load their old counts as well. It is known by
+-- its empty search path, which none of our functions has.
+CREATE FUNCTION nbsql._refuse_restored_counts() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE 'restored counts would be added to those of the restored documents'
+    USING ERRCODE = 'NB003', HINT = 'Restore with --disable-triggers, or ignore this and let the documents be counted.';
+END $$;
+
+CREATE TRIGGER restored_counts BEFORE INSERT ON nbsql._totals
+  FOR EACH STATEMENT WHEN (current_setting('search_path') = '') EXECUTE FUNCTION nbsql._refuse_restored_counts();
+CREATE TRIGGER restored_counts BEFORE INSERT ON nbsql._terms
+  FOR EACH STATEMENT WHEN (current_setting('search_path') = '') EXECUTE FUNCTION nbsql._refuse_restored_counts();
+CREATE TRIGGER restored_counts BEFORE INSERT ON nbsql._pending
+  FOR EACH STATEMENT WHEN (current_setting('search_path') = '') EXECUTE FUNCTION nbsql._refuse_restored_counts();

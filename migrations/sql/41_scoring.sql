@@ -88,15 +88,17 @@ CREATE FUNCTION nbsql._rank(
     SELECT text_no, amount * weight AS weight, amount * pull AS pull, amount * base AS base, classes, term_mass,
            CASE WHEN alone THEN masses END AS masses, CASE WHEN NOT alone THEN evidence END AS evidence
     FROM nbsql._postings(method, alone, s, texts, lookups)
-  ), by_class AS (
-    -- An array of a term's evidence pays for itself only when texts share it.
+  ), by_class_alone AS (
     SELECT 1 AS text_no, class_id, sum(weight * nbsql._evidence(method, s, class_id, mass, term_mass)) AS evidence
     FROM (SELECT weight, term_mass, unnest(classes) AS class_id, unnest(masses) AS mass FROM posting) cell
-    WHERE alone GROUP BY class_id
-    UNION ALL
-    SELECT text_no, class_id, sum(weight * evidence)
+    GROUP BY class_id
+  ), by_class_shared AS (
+    SELECT text_no, class_id, sum(weight * evidence) AS evidence
     FROM (SELECT text_no, weight, unnest(classes) AS class_id, unnest(evidence) AS evidence FROM posting) cell
-    WHERE NOT alone GROUP BY text_no, class_id
+    GROUP BY text_no, class_id
+  ), by_class AS (
+    -- An array of a term's evidence pays for itself only when texts share it.
+    SELECT * FROM by_class_alone WHERE alone UNION ALL SELECT * FROM by_class_shared WHERE NOT alone
   ), by_text AS (
     SELECT text_no, sum(pull) AS pull, sum(base) AS base, count(classes[1])::int AS known_terms
     FROM posting GROUP BY text_no

@@ -68,6 +68,16 @@ def test_a_plain_dump_restores_to_the_same_scores_and_keeps_training(original, c
     assert_same_and_still_training(original, copy_of())
 
 
+@pytest.mark.parametrize("options", [[], ["--disable-triggers"]])
+def test_data_restored_into_an_installed_schema_is_counted_once(server, url, original, new_database, connect, options):
+    target = new_database()
+    run(server.bin / "psql", "-X", target, input=run(server.bin / "pg_dump", "--schema-only", url))
+    data = run(server.bin / "pg_dump", "--data-only", *options, url)
+    loading = subprocess.run([server.bin / "psql", "-X", target], input=data, capture_output=True, text=True)
+    assert ("--disable-triggers" in loading.stderr) == (not options)
+    assert_same_and_still_training(original, connect(target))
+
+
 def test_a_parallel_dump_restores_into_the_newest_major(url, original, connect, tmp_path):
     newest = Server(tmp_path / "newest", 18, {"fsync": "off"})
     try:

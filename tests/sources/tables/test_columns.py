@@ -142,6 +142,6 @@ def test_predictions_are_the_labels_only_if_nothing_else_could_be(save: Save, re
 
 def test_columns_by_a_spreadsheets_letter(save: Save) -> None:
     with open_source(
-        save("t.csv", "one,two,three\nx,some words,a\n"), ReadOptions(text_columns=["B"], label_column="C")
+        save("t.csv", "one,two,three\nx,some words,a\n"), ReadOptions(text_columns=["B"], label_column="C", header=True)
     ) as source:
         assert [(record.text, record.label) for record in source] == [("some words", "a")]
