@@ -71,12 +71,9 @@ BEGIN
   END LOOP;
 END $$;
 
--- Moves some pending rows' cells into _terms and deletes the rows. Returns by how many rows _terms grew.
-CREATE FUNCTION nbsql._fold_terms(model int, labels text[], taken tid[]) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-  added   bigint;
-  emptied tid[];
-BEGIN
+-- The sum of some pending rows' cells, as rows of _terms.
+CREATE FUNCTION nbsql._summed_terms(model int, labels text[], taken tid[]) RETURNS SETOF nbsql._terms
+LANGUAGE sql STABLE AS $$
   WITH cell AS (
     SELECT term, class_id, sum(documents)::int AS documents, nbsql._sum(mass) AS mass
     FROM (SELECT class_id, unnest(terms) AS term, unnest(term_documents) AS documents, unnest(term_masses) AS mass
@@ -86,16 +83,36 @@ BEGIN
   ), by_term AS (
     SELECT term, array_agg(class_id) AS classes, array_agg(documents) AS documents, array_agg(mass) AS masses
     FROM cell GROUP BY term
-  ), stored AS (
-    INSERT INTO nbsql._terms AS t (model_id, term, lone_class, lone_documents, lone_mass, classes, documents, masses)
-    SELECT model, term, s.* FROM by_term b, nbsql._stored_form((b.classes, b.documents, b.masses)) s
-    ON CONFLICT (model_id, term) DO UPDATE SET (lone_class, lone_documents, lone_mass, classes, documents, masses) = (
-      SELECT s.*
-      FROM (SELECT nbsql._add_cells(nbsql._cells_of(t), nbsql._cells_of(excluded)) AS cells OFFSET 0) sum,
-           nbsql._stored_form(sum.cells) s)
-    RETURNING ctid, xmax = 0 AS is_new, cardinality(classes) = 0 AS is_empty
   )
-  SELECT count(*) FILTER (WHERE is_new), array_agg(ctid) FILTER (WHERE is_empty) INTO added, emptied FROM stored;
+  SELECT lone_mass::int, lone_documents::smallint, lone_class::smallint, model, term, s.classes, s.documents, s.masses
+  FROM by_term b, nbsql._stored_form((b.classes, b.documents, b.masses)) s
+$$;
+
+-- Moves some pending rows' cells into _terms and deletes the rows. Returns by how many rows _terms grew.
+CREATE FUNCTION nbsql._fold_terms(totals nbsql._totals, taken tid[]) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  added   bigint;
+  emptied tid[];
+BEGIN
+  IF totals.vocabulary = 0 THEN  -- a plain insert takes half the time
+    BEGIN
+      INSERT INTO nbsql._terms SELECT * FROM nbsql._summed_terms(totals.model_id, totals.labels, taken);
+      GET DIAGNOSTICS added = ROW_COUNT;
+    EXCEPTION WHEN unique_violation THEN
+      NULL;  -- another import was first
+    END;
+  END IF;
+  IF added IS NULL THEN
+    WITH stored AS (
+      INSERT INTO nbsql._terms AS t SELECT * FROM nbsql._summed_terms(totals.model_id, totals.labels, taken)
+      ON CONFLICT (model_id, term) DO UPDATE SET (lone_class, lone_documents, lone_mass, classes, documents, masses) = (
+        SELECT s.*
+        FROM (SELECT nbsql._add_cells(nbsql._cells_of(t), nbsql._cells_of(excluded)) AS cells OFFSET 0) sum,
+             nbsql._stored_form(sum.cells) s)
+      RETURNING ctid, xmax = 0 AS is_new, cardinality(classes) = 0 AS is_empty
+    )
+    SELECT count(*) FILTER (WHERE is_new), array_agg(ctid) FILTER (WHERE is_empty) INTO added, emptied FROM stored;
+  END IF;
 
   IF emptied IS NOT NULL THEN
     DELETE FROM nbsql._terms WHERE ctid = ANY (emptied);
@@ -132,7 +149,7 @@ BEGIN
     totals := nbsql._add_to_class(totals, change.label, change.documents, change.mass, change.pairs);
   END LOOP;
 
-  totals.vocabulary := totals.vocabulary + nbsql._fold_terms(model, totals.labels, taken);
+  totals.vocabulary := totals.vocabulary + nbsql._fold_terms(totals, taken);
 
   -- Only when nothing was left pending is a class without documents sure to have no cells.
   IF may_search AND NOT leave_shards THEN

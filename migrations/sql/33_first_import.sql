@@ -31,14 +31,14 @@ END $$;
 
 CREATE FUNCTION nbsql._fold_shard(model text, wanted int) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE
-  id      int := (nbsql._hold_model(model)).model_id;
-  classes text[];
-  growth  bigint;
+  id     int := (nbsql._hold_model(model)).model_id;
+  totals nbsql._totals;
+  growth bigint;
 BEGIN
   PERFORM pg_advisory_xact_lock_shared(nbsql._fold_locks(), id % 1024);
-  SELECT labels INTO classes FROM nbsql._totals WHERE model_id = id;
-  growth := nbsql._fold_terms(id, classes, ARRAY(
-    SELECT ctid FROM nbsql._pending WHERE model_id = id AND shard = wanted AND label = ANY (classes)
+  SELECT * INTO totals FROM nbsql._totals WHERE model_id = id;
+  growth := nbsql._fold_terms(totals, ARRAY(
+    SELECT ctid FROM nbsql._pending WHERE model_id = id AND shard = wanted AND label = ANY (totals.labels)
     FOR UPDATE SKIP LOCKED));
   UPDATE nbsql._totals SET vocabulary = vocabulary + growth WHERE model_id = id;
 END $$;
