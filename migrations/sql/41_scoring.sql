@@ -62,8 +62,9 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     FROM (SELECT 1 AS text_no, * FROM nbsql._weighed_terms(method, s, lookups, (texts[1]).amounts) WHERE alone
           UNION ALL
           SELECT text_no, term, used.amount, kind, classes, masses, evidence, term_mass, root, focus, backed_focus
-          FROM (SELECT t.ordinality::int, unnest(t.terms) COLLATE "C", unnest(t.amounts)
-                FROM unnest(texts) WITH ORDINALITY t) used (text_no, term, amount)
+          -- The planner expects many rows of a series, so it hashes the other side and keeps each text's rows together.
+          FROM (SELECT t.generate_series, unnest(t.terms) COLLATE "C", unnest(t.amounts)
+                FROM ROWS FROM (unnest(texts), generate_series(1, cardinality(texts))) t) used (text_no, term, amount)
           JOIN nbsql._weighed_terms(method, s, lookups, NULL) USING (term) WHERE NOT alone) posting
     LEFT JOIN (SELECT * FROM nbsql._gatings(s.coefficients, texts) WHERE method = 'weighted') g USING (text_no, kind)
     OFFSET 0) posting

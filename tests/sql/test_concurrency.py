@@ -351,3 +351,18 @@ def test_scoring_beside_an_uncommitted_import_neither_writes_nor_waits_nor_scans
     assert reader.value("SELECT pg_current_xact_id_if_assigned()") is None
     scans = "SELECT seq_scan, idx_tup_fetch BETWEEN 1 AND 100 FROM pg_stat_xact_all_tables WHERE relname = '_terms'"
     assert reader(scans) == [(0, True)]
+
+
+def test_two_first_imports_that_fold_the_same_terms_add_up(sql, begin, blocked):
+    sql("SELECT nbsql.create_model('new', 'multinomial')")
+    for shards in (2, 3):
+        sql(f"""BEGIN; SET LOCAL nbsql.shards = {shards};
+                INSERT INTO nbsql.documents (model, label, body) VALUES ('new', 'a', 'a b c d e f g h'); COMMIT""")
+    sql("SELECT nbsql._fold_now('new', true)")
+    first = begin()
+    first("SELECT nbsql._fold_shard('new', 1), nbsql._fold_shard('new', 2)")
+    second = blocked(begin(lock_timeout=0), "SELECT nbsql._fold_shard('new', 3); COMMIT")
+    commit(first)
+    second.result()
+    assert (set(sql.term_counts("new").values()), sql.differences("new")) == ({2}, [])
+    assert sql.value("SELECT count(*) FROM nbsql._pending") == 0
