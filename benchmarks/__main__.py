@@ -24,6 +24,7 @@ parser.add_argument("suites", nargs="*", choices=SUITES, help="each is a section
 parser.add_argument("--stock", action="store_true", help="use PostgreSQL's default settings, not the embedded server's")
 parser.add_argument("--corpus", action="append", help="measure accuracy on this corpus only; repeatable")
 parser.add_argument("--documents", type=int, default=1_000_000, help="the larger size for `scale`")
+parser.add_argument("--rounds", type=int, default=3, help="how many times `speed` times each import and batch")
 parser.add_argument("--database-peers-only", action="store_true", help="leave river and fastText out of `speed`")
 options = parser.parse_args()
 if options.suites != ["scale"] and (unknown := set(options.corpus or ()) - set(corpus_names())):

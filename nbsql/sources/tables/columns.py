@@ -53,7 +53,7 @@ class Columns:
             raise self._refusal("cannot tell which column holds the text; pass --text-column")
         elif not options.label_column:
             self.label = next((index for index, name in enumerate(names) if fold(name) == LABEL.exact), None)
-        if not options.text_columns:
+        if not options.text_columns and fold(names[self.text[0]]) != TEXT.exact:
             self.text = self._headings_of(self.text[0]) + self.text
 
     def describe(self) -> str:

@@ -112,12 +112,12 @@ def test_wrong_columns_are_refused(save: Save, read: Read, options: dict[str, ob
     ("top", "pattern"),
     [
         ("subject,body,label", "about row {n},{text},{label}"),
-        ("text,label,title", "{text},{label},about row {n}"),
+        ("body,label,title", "{text},{label},about row {n}"),
         ("headline,content,category", "about row {n},{text},{label}"),
         ("Subject,Details,Team", "about row {n},{text},{label}"),
         ("product_title,review_title,review_body,label", "a red kettle {n},about row {n},{text},{label}"),
-        ("title,text,subject,label", "about row {n},{text},News,{label}"),
-        ("title,text,subject", "about row {n},{text},{label}"),
+        ("title,body,subject,label", "about row {n},{text},News,{label}"),
+        ("title,body,subject", "about row {n},{text},{label}"),
     ],
 )
 def test_a_subject_or_title_is_part_of_the_text(save: Save, read: Read, top: str, pattern: str) -> None:
@@ -131,6 +131,10 @@ def test_a_column_that_is_asked_for_is_the_whole_text(save: Save, read: Read) ->
     path = save("t.csv", "subject,body,label\nPrinter,It is on fire,IT\n")
     assert read(path) == [("Printer\nIt is on fire", "IT")]
     assert read(path, text_columns=["body"]) == [("It is on fire", "IT")]
+
+
+def test_a_column_named_text_is_the_whole_text(save: Save, read: Read) -> None:
+    assert read(save("t.csv", "title,Text,label\nPrinter,It is on fire,IT\n")) == [("It is on fire", "IT")]
 
 
 def test_predictions_are_the_labels_only_if_nothing_else_could_be(save: Save, read: Read) -> None:
