@@ -44,9 +44,10 @@ BEGIN
     RETURN totals.vocabulary;
   END IF;
   RETURN totals.vocabulary + (
-    SELECT coalesce(sum(
-      (p.documents + coalesce((SELECT sum(n) FROM (SELECT unnest(f.documents) AS n) n), 0) > 0)::int
-      - (f.documents IS NOT NULL)::int), 0)
+    SELECT coalesce(sum(CASE
+      WHEN f.documents IS NULL THEN (p.documents > 0)::int
+      WHEN p.documents > 0 AND 0 < ALL (f.documents) THEN 0  -- the usual case, which needs no sum
+      ELSE (p.documents + (SELECT sum(n) FROM (SELECT unnest(f.documents) AS n) n) > 0)::int - 1 END), 0)
     FROM (SELECT term COLLATE "C", sum(documents) AS documents
           FROM nbsql._pending_cells(totals.model_id, totals.labels, imagined) GROUP BY 1) p
     LEFT JOIN nbsql._folded_cells(totals.model_id, p.term) f ON true);
