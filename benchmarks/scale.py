@@ -10,6 +10,7 @@ import psycopg
 from benchmarks import generated
 from benchmarks.bench import Bench, duration, heading, load, median_seconds, row, seconds, taking_turns
 
+QUERIES = 3000
 MODELS = 10_000
 WRITERS = 4
 WRITING_SECONDS = 8
@@ -17,11 +18,13 @@ WRITING_SECONDS = 8
 
 def run(bench: Bench) -> None:
     bench.reset()
-    queries = [text for text, _ in generated.documents(3000, seed=1)]
+    queries = [text for text, _ in generated.documents(2 * QUERIES, seed=1)]
     with bench.other_database() as other:
         by_size = {bench.options.documents // 10: other, bench.options.documents: bench}
         imports = {count: _import(database, count) for count, database in by_size.items()}
-        classify = taking_turns({count: database.classify for count, database in by_size.items()}, queries)
+        jobs = {count: database.classify for count, database in by_size.items()}
+        taking_turns(jobs, queries[:QUERIES])  # the second import has pushed the first out of the server's buffers
+        classify = taking_turns(jobs, queries[QUERIES:])
     heading("Scale", "Documents", "Classify one", "Import, a document", "Client memory", "On disk, a document", "Terms")
     for count, cells in imports.items():
         row(f"{count:,}", duration(classify[count]), *cells)

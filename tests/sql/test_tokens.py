@@ -123,7 +123,7 @@ def test_the_readers_limits_are_the_databases(sql):
 
 
 def test_a_column_whose_collation_ignores_accents_is_read_like_any_other(sql):
-    if not sql("SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
+    if not sql("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'"):
         pytest.skip("this server has no ICU")
     sql("""CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
            CREATE TABLE t (body text COLLATE loose); INSERT INTO t VALUES ('país río')""")
