@@ -7,6 +7,7 @@ CREATE FUNCTION nbsql._limit(what text) RETURNS int LANGUAGE sql IMMUTABLE PARAL
     WHEN 'label' THEN 500
     WHEN 'model name' THEN 200
     WHEN 'classes' THEN 5000
+    WHEN 'remembered keys' THEN 1000  -- of one statement's writes to an attached table
   END
 $$;
 

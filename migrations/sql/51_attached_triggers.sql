@@ -1,19 +1,33 @@
 -- The triggers on an attached table, which turn its changes into changes of documents.
 
+-- Whether these hashes may share a key with those of the statement's earlier triggers. A full list may have been cut.
+CREATE FUNCTION nbsql._repeats_a_key(attachment int, keys bigint[]) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  most    int := nbsql._limit('remembered keys');
+  setting text := 'nbsql.written_keys_' || attachment;
+  last    bigint[] := nullif(current_setting(setting, true), '');  -- the statement's start, then hashes
+  started bigint := extract(epoch FROM statement_timestamp()) * 1e6;
+  seen    bigint[] := CASE last[1] WHEN started THEN last[2:] ELSE '{}' END;
+BEGIN
+  PERFORM set_config(setting, (started || (seen || keys)[:most])::text, true);
+  RETURN keys <> '{}' AND seen <> '{}' AND (most IN (cardinality(keys), cardinality(seen)) OR seen && keys);
+END $$;
+
 -- Whether a trigger's rows may be out of date. A later write may have reached us first: by one of the user's triggers,
 -- a function or another part of a WITH. And under a deferrable key, another row may have this one's key for now.
-CREATE FUNCTION nbsql._may_be_stale(attachment int, root regclass, is_statement boolean) RETURNS boolean
+-- Given the rows' keys, it tells such a write from an upsert, which also fires two triggers.
+CREATE FUNCTION nbsql._may_be_stale(attachment int, root regclass, is_statement boolean, keys bigint[]) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-  setting text := 'nbsql.last_write_' || attachment;
-  last    float8[] := nullif(current_setting(setting, true), '');  -- {statement's start, deepest trigger}
-  started float8 := extract(epoch FROM statement_timestamp());
-  deepest float8 := CASE last[1] WHEN started THEN last[2] ELSE 0 END;
+  setting   text := 'nbsql.last_write_' || attachment;
+  last      float8[] := nullif(current_setting(setting, true), '');  -- {statement's start, deepest trigger}
+  started   float8 := extract(epoch FROM statement_timestamp());
+  deepest   float8 := CASE last[1] WHEN started THEN last[2] ELSE 0 END;
+  overtaken boolean := CASE WHEN keys IS NULL THEN is_statement AND deepest > 0
+                            ELSE nbsql._repeats_a_key(attachment, keys) END;
 BEGIN
   PERFORM set_config(setting, ARRAY[started, greatest(deepest, pg_trigger_depth())]::text, true);
-  -- An upsert fires two triggers, and a search for its rows could fail a SERIALIZABLE writer.
-  RETURN deepest > pg_trigger_depth()
-    OR deepest > 0 AND is_statement AND current_setting('transaction_isolation') <> 'serializable'
+  RETURN overtaken OR deepest > pg_trigger_depth()
     OR EXISTS (SELECT FROM pg_index WHERE indrelid = root AND indisprimary AND NOT indimmediate);
 END $$;
 
@@ -50,6 +64,7 @@ DECLARE
   after    text := CASE TG_LEVEL WHEN 'ROW' THEN '(SELECT ($2).*)' ELSE 'new_rows' END;
   watched  text;
   changed  boolean;
+  keys     bigint[];
   gone     tid[];
 BEGIN
   IF a.attachment_id IS NULL THEN
@@ -74,7 +89,13 @@ BEGIN
     ELSE NULL;
   END CASE;
 
-  IF nbsql._may_be_stale(a.attachment_id, root, TG_LEVEL = 'STATEMENT')
+  -- A needless search for the rows could fail a SERIALIZABLE writer, so there it pays to compare keys.
+  IF TG_LEVEL = 'STATEMENT' AND TG_OP <> 'TRUNCATE' AND current_setting('transaction_isolation') = 'serializable' THEN
+    EXECUTE format('SELECT ARRAY(SELECT hashtextextended(key, 0) FROM ((%s) UNION ALL (%s)) written LIMIT %s)',
+                   nbsql._rows_query(a, before), nbsql._rows_query(a, after), nbsql._limit('remembered keys'))
+    INTO keys;
+  END IF;
+  IF nbsql._may_be_stale(a.attachment_id, root, TG_LEVEL = 'STATEMENT', keys)
     AND TG_OP <> 'TRUNCATE' AND has_table_privilege(root, 'SELECT') AND NOT row_security_active(root)
   THEN
     after := format($rows$(

@@ -309,6 +309,48 @@ def test_a_key_of_an_extensions_type_fails_no_write_by_the_users_own_trigger(sql
     assert learned(sql) == {"one": "1"}
 
 
+@pytest.mark.parametrize("level", ["READ COMMITTED", "SERIALIZABLE"])
+@pytest.mark.parametrize("others", [0, 1500])
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        (
+            """WITH old AS (DELETE FROM tickets WHERE id = 1 OR id > 9 RETURNING *)
+               INSERT INTO tickets SELECT id, body, 'c' FROM old WHERE id = 1 LIMIT 1""",
+            {"one": "c", "two": "b"},
+        ),
+        (
+            """WITH moved AS (UPDATE tickets SET id = -id WHERE id = 1 OR id > 9 RETURNING *)
+               INSERT INTO tickets SELECT 1, 'new', 'c' FROM moved WHERE id = -1 LIMIT 1""",
+            {"one": "a", "two": "b", "new": "c"},
+        ),
+        ("INSERT INTO tickets VALUES (4, 'four', 'a') RETURNING relabel(id)", {"one": "a", "two": "b", "four": "x"}),
+    ],
+    ids=["deleted and inserted", "moved and replaced", "updated by a function"],
+)
+def test_a_key_that_one_statement_writes_twice_is_learned_as_it_ends(sql, tickets, level, others, statement, expected):
+    """A WITH that is not read to its end fires its trigger last. The other rows are more than nbsql remembers."""
+    sql(f"""INSERT INTO tickets SELECT generate_series(10, 9 + {others});
+            CREATE FUNCTION relabel(key int) RETURNS void LANGUAGE plpgsql
+            AS $$ BEGIN UPDATE tickets SET label = 'x' WHERE id = key; END $$""")
+    sql(f"SET default_transaction_isolation = '{level}'")
+    sql(statement)
+    assert learned(sql) == expected
+
+
+def test_serializable_upserts_of_different_keys_get_no_conflict_from_the_model(sql, connect, tickets):
+    writers = [connect(), connect()]
+    for writer in writers:
+        writer("SET lock_timeout = '2s'; BEGIN ISOLATION LEVEL SERIALIZABLE")
+    for step in (10, 20):
+        for number, writer in enumerate(writers, 1):
+            writer(f"""INSERT INTO tickets VALUES ({number}, '', '{step}'), ({step + number}, '{step + number}', 'c')
+                       ON CONFLICT (id) DO UPDATE SET label = excluded.label""")
+    for writer in writers:
+        writer("COMMIT")
+    assert learned(sql) == {"one": "20", "two": "20"} | dict.fromkeys(["11", "12", "21", "22"], "c")
+
+
 def test_serializable_writers_of_a_table_get_no_conflict_from_its_model(sql, connect, tickets):
     writers = [connect(), connect()]
     for number, writer in enumerate(writers, 1):
