@@ -40,7 +40,7 @@ def _import(bench: Bench, count: int) -> list[str]:
 
 
 def run_live(bench: Bench) -> None:
-    heading("Median time to classify", "Situation", "Before", "Then", "Ratio")
+    heading("Median time to classify", "Classifying one document", "First case", "Second case", "Ratio")
     _among_many_models(bench)
     _beside_writers(bench)
 

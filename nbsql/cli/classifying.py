@@ -54,7 +54,7 @@ def classify(
 def _classify_batch(
     nb: Classifier, path: str, reading: ReadOptions, output: str | None, min_probability: float, as_json: bool
 ) -> None:
-    rows = unlabelled = 0
+    rows = unlabelled = guessed = 0
     with ExitStack() as stack:
         source = stack.enter_context(open_source(path, reading, labelled=False))
         writer = stack.enter_context(open_output(output, source)) if output else None
@@ -64,6 +64,7 @@ def _classify_batch(
         ):
             rows += 1
             unlabelled += prediction.label is None
+            guessed += prediction.label is not None and not prediction.known_terms
             if record.problem:
                 say(f"Skipped {record.place}: {record.problem}")
             if writer:
@@ -78,6 +79,8 @@ def _classify_batch(
         say(f"Wrote {counted(rows, 'row')} to {output} (read as {source.description}).")
         if unlabelled:
             say(f"{counted(unlabelled, 'row')} got no label.")
+        if guessed:
+            say(f"{counted(guessed, 'row')} had no text that the model knows, and got the largest class.")
 
 
 def _show(prediction: Prediction, path: str | None, as_json: bool) -> None:

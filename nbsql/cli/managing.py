@@ -97,7 +97,8 @@ def restore(
 
     Example: nbsql restore tickets.nbsql --db postgresql://app@db.example.com/app
     """
-    with options.classifier(db, model or exported_name(file)) as nb:
+    own_name = exported_name(file)  # also refuses a wrong file before any question
+    with options.classifier(db, model or own_name) as nb:
         existing = [summary for summary in nb.models() if summary.name == nb.model]
         for summary in existing:
             confirm(f"Replace model {nb.model!r} and its {counted(summary.documents, 'document')}?", yes)

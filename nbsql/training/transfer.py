@@ -88,6 +88,11 @@ def restore(model: Model, path: str | os.PathLike[str], *, replace: bool, progre
         if session.value("model_exists", model=model.name):
             if not replace:
                 raise NbsqlError(f'Model "{model.name}" already exists: restore under another name, or replace it.')
+            if tables := [table for table, *_ in session.rows("attachment_status", model=model.name)]:
+                raise NbsqlError(
+                    f'Model "{model.name}" learns from {", ".join(tables)}, and replacing it would stop that: '
+                    "detach first and attach again afterwards, or restore under another name."
+                )
             session.run("drop_model", model=model.name)
         session.run("create_model", model=model.name, **asdict(header["settings"]))
         count = 0

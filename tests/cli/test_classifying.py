@@ -14,7 +14,7 @@ def test_several_files_stdin_json_and_abstaining(cli, trained):
 def test_a_batch_gives_a_line_or_a_row_for_each_row(cli, trained):
     write("in.csv", "id,text\n1,=election law\n2,\n3,market trade\n")
     assert cli("classify", "--batch", "in.csv").stdout == "2\n1\n3\n"
-    cli("classify", "--batch", "in.csv", "--output", "out.csv")
+    assert "1 row had no text" in cli("classify", "--batch", "in.csv", "--output", "out.csv").stderr
     rows = list(csv.DictReader(Path("out.csv").read_text(encoding="utf-8-sig").splitlines()))
     assert [(row["text"], row["predicted_label"]) for row in rows] == [
         ("'=election law", "2"),

@@ -93,10 +93,25 @@ def test_restoring_over_a_model_needs_consent(cli, sql):
     cli("export", "file", "--model", "news")
     sql.learn([("since then", "4")], "news")
     assert "--yes" in cli.error("restore", "file")
+    assert "No such file" in cli.error("restore", "mistyped", "--model", "news")
     cli("restore", "file", "--model", "copy")
     assert (len(sql.classes("news")), len(sql.classes("copy"))) == (4, 3)
     cli("restore", "file", "--yes")
     assert sql.term_counts("news") == sql.term_counts("copy")
+
+
+def test_a_restore_does_not_stop_a_table_from_training(cli, sql):
+    sql("""CREATE TABLE tickets (id int PRIMARY KEY, body text, label text);
+           INSERT INTO tickets VALUES (1, 'one', 'a'); SELECT nbsql.attach('tickets')""")
+    cli("export", "file")
+    assert "learns from public.tickets" in cli.error("restore", "file", "--yes")
+    sql("UPDATE tickets SET label = 'b'")
+    assert sql.classes() == {"b": 1}
+    cli("detach", "tickets")
+    cli("restore", "file", "--yes")
+    assert sql.classes() == {"a": 1}
+    cli("attach", "tickets")
+    assert (sql.classes(), sql.differences()) == ({"b": 1}, [])
 
 
 def test_an_export_replaces_only_an_earlier_export(nb, tmp_path):
