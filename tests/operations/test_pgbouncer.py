@@ -61,6 +61,7 @@ def test_a_models_whole_life_works_through_the_pool(pooled, connect, tmp_path):
         sql("INSERT INTO t VALUES (1, 'running', 'new')")
         nb.relabel("c1", label="c0")
         nb.rebuild(Settings(stem="english"))
+        nb.detach("t")
         assert nb.export(tmp_path / "file") == nb.restore(tmp_path / "file", replace=True) == 401
         assert (nb.status().classes.keys(), nb.verify()) == ({"c1", "c2", "new"}, [])
         nb.drop()
