@@ -97,9 +97,10 @@ def restore(
 
     Example: nbsql restore tickets.nbsql --db postgresql://app@db.example.com/app
     """
-    own_name = exported_name(file)  # also refuses a wrong file before any question
-    with options.classifier(db, model or own_name) as nb:
+    with options.classifier(db, model or exported_name(file)) as nb:
         existing = [summary for summary in nb.models() if summary.name == nb.model]
+        if existing and not yes:
+            exported_name(file)  # refuses a wrong file before the question; a pipe can be read only once
         for summary in existing:
             confirm(f"Replace model {nb.model!r} and its {counted(summary.documents, 'document')}?", yes)
         say(f"Restored {counted(nb.restore(file, replace=bool(existing)), 'document')} as model {nb.model!r}.")
